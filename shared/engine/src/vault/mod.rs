@@ -1,0 +1,5 @@
+//! Variables and Connections, encrypted in the store.
+
+mod connection;
+
+pub use connection::Connection;

@@ -1,5 +1,6 @@
 //! Variables and Connections, encrypted in the store.
 
 mod connection;
+pub mod masking;
 
-pub use connection::Connection;
+pub use connection::{Connection, ConnectionError};

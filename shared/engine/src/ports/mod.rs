@@ -1,5 +1,6 @@
 //! What a home must supply. An error from any port means "this may or may not have happened".
 
+pub mod contract;
 mod store;
 
 use std::ops::Range;

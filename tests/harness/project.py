@@ -32,7 +32,9 @@ class Project:
 
     def start(self, *arguments, env=None, **options):
         """Starts the command, and gives its `Popen`."""
-        environment = {name: str(value) for name, value in (os.environ | self.env | (env or {})).items() if value is not None}
+        environment = {
+            name: str(value) for name, value in (os.environ | self.env | (env or {})).items() if value is not None
+        }
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         command = [LEEWARD, *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.root, env=environment, text=True, errors="replace", **pipes | options)

@@ -1,0 +1,3 @@
+//! What a stack tells CloudWatch and EventBridge.
+
+pub mod metrics;

@@ -1,0 +1,80 @@
+//! What a worker can be asked to do, and how to wait for its reply.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_sdk_lambda::Client;
+use aws_sdk_lambda::primitives::Blob;
+use leeward_core::time::Time;
+use leeward_core::turn::Launch;
+use leeward_engine::runner::Question;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::sdk::{self, Backoff};
+use crate::{Stack, versioned};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Work(Box<Assignment>),
+    /// Gives an `Answer`.
+    Ask(Box<Question>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Assignment {
+    pub launch: Launch,
+    pub sent_at: Time,
+}
+
+/// An error is a sentence for the user.
+pub type Reply<T> = Result<T, String>;
+
+pub struct WorkerClient {
+    lambda: Client,
+    function: String,
+}
+
+impl WorkerClient {
+    pub fn new(config: &SdkConfig, stack: &Stack) -> Self {
+        // One attempt, since another would run the user's code twice.
+        let settings = aws_sdk_lambda::config::Builder::from(config)
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(sdk::attempts_within(
+                stack.worker_timeout.as_duration() + Duration::from_secs(30),
+            ));
+        Self { lambda: Client::from_conf(settings.build()), function: stack.worker.clone() }
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        let invoke = self
+            .lambda
+            .invoke()
+            .function_name(&self.function)
+            .payload(Blob::new(versioned::encode(request)?));
+        let mut backoff = Backoff::default();
+        let reply = loop {
+            match invoke.clone().send().await {
+                // A throttled call has not run.
+                Err(error)
+                    if error
+                        .as_service_error()
+                        .is_some_and(|error| error.is_too_many_requests_exception()) =>
+                {
+                    backoff.wait("Lambda has no worker free").await?;
+                }
+                reply => {
+                    break reply.with_context(|| format!("cannot call the function {}", self.function))?;
+                }
+            }
+        };
+        let payload = reply.payload.map(Blob::into_inner).unwrap_or_default();
+        if reply.function_error.is_some() {
+            bail!("the function {} failed: {}", self.function, String::from_utf8_lossy(&payload));
+        }
+        serde_json::from_slice::<Reply<T>>(&payload)?.map_err(|message| anyhow!(message))
+    }
+}

@@ -1,0 +1,1 @@
+"""Loading DAG files from a user's own tests."""

@@ -1,0 +1,1 @@
+"""The parts that definitions share. Providers import some of them by these paths."""

@@ -1,0 +1,1 @@
+"""Schedules. The built-in ones only describe themselves: the engine evaluates them."""

@@ -1,0 +1,31 @@
+"""Gives a class its `log`."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+
+class LoggingMixin:
+    _logger_name: str | None = None
+    _log_config_logger_name: str | None = None
+
+    def __init__(self, context: Any = None) -> None:
+        super().__init__()
+
+    @classmethod
+    def logger(cls) -> logging.Logger:
+        return logging.getLogger(f"{cls.__module__}.{cls.__name__}")
+
+    @property
+    def log(self) -> logging.Logger:
+        own = vars(self).get("_log")
+        if own is not None:
+            return own  # type: ignore[no-any-return]
+        name = self._logger_name or f"{type(self).__module__}.{type(self).__name__}"
+        parent = self._log_config_logger_name
+        return logging.getLogger(f"{parent}.{name}" if parent else name)
+
+    @log.setter
+    def log(self, logger: logging.Logger) -> None:
+        self._log = logger

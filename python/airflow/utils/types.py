@@ -1,0 +1,27 @@
+"""The kinds and sources of runs."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from airflow.sdk.definitions._internal.types import NOTSET as NOTSET
+from airflow.sdk.definitions._internal.types import ArgNotSet as ArgNotSet
+
+
+class DagRunType(str, Enum):
+    MANUAL = "manual"
+    SCHEDULED = "scheduled"
+    BACKFILL_JOB = "backfill"
+    ASSET_TRIGGERED = "asset_triggered"
+    DATASET_TRIGGERED = "dataset_triggered"
+
+
+class DagRunTriggeredByType(str, Enum):
+    CLI = "cli"
+    OPERATOR = "operator"
+    REST_API = "rest_api"
+    UI = "ui"
+    TEST = "test"
+    TIMETABLE = "timetable"
+    ASSET = "asset"
+    BACKFILL = "backfill"

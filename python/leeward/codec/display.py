@@ -1,0 +1,62 @@
+"""JSON forms of values that are only shown, such as rendered fields and the defaults of params."""
+
+from __future__ import annotations
+
+from datetime import date, time
+from enum import Enum
+from math import inf, isfinite
+from typing import Any
+
+_CUT = "... (cut short)"
+
+
+def display(value: Any, limit: float = inf) -> Any:
+    """Stops after about `limit` characters, so that showing a huge value costs little."""
+    room = limit
+
+    def show(item: Any, depth: int) -> Any:
+        nonlocal room
+        room -= 4
+        if isinstance(item, Enum):
+            item = item.value
+        if item is None or isinstance(item, bool):
+            return item
+        if isinstance(item, int) and item.bit_length() < 64:
+            return int(item)
+        if isinstance(item, float) and isfinite(item):
+            return float(item)
+        if isinstance(item, (dict, list, tuple, set, frozenset)) and depth > 32:
+            return _CUT
+        if isinstance(item, dict):
+            entries = {}
+            for key, inner in item.items():
+                if room < 0:
+                    return {**entries, _CUT: None}
+                entries[_as_text(key)] = show(inner, depth + 1)
+            return entries
+        if isinstance(item, (list, tuple, set, frozenset)):
+            items: list[Any] = []
+            for inner in sorted(item, key=str) if isinstance(item, (set, frozenset)) else item:
+                if room < 0:
+                    return [*items, _CUT]
+                items.append(show(inner, depth + 1))
+            return items
+        text = _as_text(item)
+        room -= len(text)
+        # Half of a secret would escape masking, so a text is cut only where a line ends.
+        return text if len(text) <= limit else text[: text.rfind("\n", 0, int(limit)) + 1] + _CUT
+
+    return show(value, 0)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, (date, time)):
+        return value.isoformat()
+    # An address in the text would make every load of a DAG look like a new version.
+    if callable(value) and hasattr(value, "__qualname__"):
+        return f"<{value.__qualname__}>"
+    kind: Any = type(value)
+    if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
+        return f"<{kind.__qualname__}>"
+    text = str(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

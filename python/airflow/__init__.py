@@ -27,8 +27,7 @@ _HOMES = {
     "conf": ".configuration",
     # Airflow imports these itself, so files reach them after a bare `import airflow`.
     **{
-        name: f".{name}"
-        for name in ("configuration", "exceptions", "macros", "models", "settings", "utils", "version")
+        name: f".{name}" for name in ("configuration", "exceptions", "macros", "models", "settings", "utils", "version")
     },
 }
 

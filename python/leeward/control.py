@@ -48,13 +48,6 @@ def deadline() -> float | None:
     return current.deadline if current else None
 
 
-def ask(method: str, **arguments: Any) -> Any:
-    """Calls the engine."""
-    from leeward import host
-
-    return host.call(method, **arguments)
-
-
 def stamp(moment: datetime) -> str:
     """The engine's form of a time."""
     if moment.tzinfo is None:

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from functools import cache
+from leeward import host
+
+_FLAGS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
-@cache
 def text(section: str, key: str) -> str | None:
     """`None` unless the project gives the setting."""
-    from airflow.configuration import conf
-
-    return conf.given(section, key) or None
+    return host.settings["config"].get(section, {}).get(key) or None
 
 
 def number(section: str, key: str, otherwise: int) -> int:
     given = text(section, key)
     try:
-        return otherwise if given is None else int(given)
+        return otherwise if given is None else int(float(given))
     except ValueError:
-        raise ValueError(f"The setting [{section}] {key} must be a whole number, not {given!r}") from None
+        raise ValueError(f"The setting [{section}] {key} must be a number, not {given!r}") from None
 
 
 def flag(section: str, key: str, otherwise: bool) -> bool:
-    if text(section, key) is None:
-        return otherwise
-    from airflow.configuration import conf
-
-    return bool(conf.getboolean(section, key))
+    given = text(section, key)
+    if given is not None and given.lower() not in _FLAGS:
+        raise ValueError(f"The setting [{section}] {key} must be True or False, not {given!r}")
+    return otherwise if given is None else _FLAGS[given.lower()]

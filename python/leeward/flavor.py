@@ -54,8 +54,12 @@ def declare(dotted_name: str, version: int) -> None:
     _declared[dotted_name] = version
 
 
+def is_own(filename: str) -> bool:
+    return filename.startswith(_OWN_FOLDERS)
+
+
 def is_library(filename: str) -> bool:
-    return filename.startswith(_OWN_FOLDERS) or any(folder in filename for folder in _LIBRARY_FOLDERS)
+    return is_own(filename) or any(folder in filename for folder in _LIBRARY_FOLDERS)
 
 
 def watch() -> None:

@@ -1,3 +1,5 @@
+from airflow.configuration import conf as conf
+from airflow.sdk import timezone as timezone
 from airflow.sdk.bases.branch import BaseBranchOperator as BaseBranchOperator
 from airflow.sdk.bases.branch import BranchMixIn as BranchMixIn
 from airflow.sdk.bases.hook import BaseHook as BaseHook
@@ -46,7 +48,8 @@ from airflow.sdk.definitions.taskgroup import TaskGroup as TaskGroup
 from airflow.sdk.definitions.template import literal as literal
 from airflow.sdk.definitions.variable import Variable as Variable
 from airflow.sdk.definitions.xcom_arg import XComArg as XComArg
-from airflow.configuration import conf as conf
+from airflow.sdk.execution_time import macros as macros
+from airflow.sdk.execution_time.task_runner import TaskInstance as TaskInstance
 from airflow.timetables.assets import AssetOrTimeSchedule as AssetOrTimeSchedule
 from airflow.timetables.events import EventsTimetable as EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable as CronDataIntervalTimetable
@@ -58,8 +61,5 @@ from airflow.utils.state import DagRunState as DagRunState
 from airflow.utils.state import TaskInstanceState as TaskInstanceState
 from airflow.utils.trigger_rule import TriggerRule as TriggerRule
 from airflow.utils.weight_rule import WeightRule as WeightRule
-from airflow.sdk.execution_time.task_runner import TaskInstance as TaskInstance
-from airflow.sdk.execution_time import macros as macros
-from airflow.sdk import timezone as timezone
 
 __version__: str

@@ -103,7 +103,7 @@ def make_naive(value: dt.datetime, timezone: dt.tzinfo | None = None) -> dt.date
 
 def datetime(*args: Any, **kwargs: Any) -> dt.datetime:
     kwargs.setdefault("tzinfo", parse_timezone(describe_zone(default_zone())))
-    return dt.datetime(*args, **kwargs)  # noqa: DTZ001
+    return dt.datetime(*args, **kwargs)
 
 
 def parse(string: str, timezone: Any = None, *, strict: bool = False) -> Any:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from airflow.sdk import timezone
-from leeward import control
+from leeward import control, host
 
 
 def _read(text: str) -> Any:
@@ -122,7 +122,7 @@ class BuiltInTimetable(Timetable):
 
     def infer_manual_data_interval(self, *, run_after: Any) -> DataInterval:
         timetable = {"schedule": self._schedule()}
-        found = control.ask("manual_interval", timetable=timetable, airflow="v3", at=control.stamp(run_after))
+        found = host.call("manual_interval", timetable=timetable, airflow="v3", at=control.stamp(run_after))
         return DataInterval.read(found)
 
     def next_dagrun_info(
@@ -136,11 +136,11 @@ class BuiltInTimetable(Timetable):
         }
         last = last_automated_data_interval and DagRunInfo.interval(*last_automated_data_interval).describe()
         now = control.stamp(timezone.utcnow())
-        slot = control.ask("next_slot", timetable=timetable, airflow="v3", last=last, now=now)
+        slot = host.call("next_slot", timetable=timetable, airflow="v3", last=last, now=now)
         return DagRunInfo.read(slot) if slot else None
 
     def tick_before(self, moment: datetime) -> Any:
-        tick = control.ask("previous_tick", timetable={"schedule": self._schedule()}, at=control.stamp(moment))
+        tick = host.call("previous_tick", timetable={"schedule": self._schedule()}, at=control.stamp(moment))
         return _read(tick) if tick else None
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from datetime import date, time
 from enum import Enum
 from math import inf, isfinite
 from typing import Any
 
 _CUT = "... (cut short)"
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 def display(value: Any, limit: float = inf) -> Any:
@@ -52,11 +54,9 @@ def display(value: Any, limit: float = inf) -> Any:
 def _as_text(value: Any) -> str:
     if isinstance(value, (date, time)):
         return value.isoformat()
-    # An address in the text would make every load of a DAG look like a new version.
-    if callable(value) and hasattr(value, "__qualname__"):
-        return f"<{value.__qualname__}>"
     kind: Any = type(value)
-    if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
-        return f"<{kind.__qualname__}>"
-    text = str(value)
+    if hasattr(kind, "__display__"):
+        return str(value.__display__())
+    # An address in the text would make every load of a DAG look like a new version.
+    text = _ADDRESS.sub("", str(value)) if kind is not str else value
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -315,7 +315,7 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
         return task
 
     def render_template_fields(self, context: Any, jinja_env: Any = None) -> None:
-        self._do_render_template_fields(self, self.template_fields, context, jinja_env, set())
+        self._do_render_template_fields(self, self.template_fields, context, jinja_env, set(self._unrendered))
 
     def pre_execute(self, context: Any) -> None:
         """Called just before `execute`."""

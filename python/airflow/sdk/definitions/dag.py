@@ -111,7 +111,9 @@ class DAG(LoggingMixin):
         self.user_defined_filters = user_defined_filters
         self.jinja_environment_kwargs = jinja_environment_kwargs
         self.render_template_as_native_obj = render_template_as_native_obj
-        usual_tasks = defaults.number("core", "max_active_tasks_per_dag", defaults.number("core", "dag_concurrency", 16))
+        usual_tasks = defaults.number(
+            "core", "max_active_tasks_per_dag", defaults.number("core", "dag_concurrency", 16)
+        )
         self.max_active_tasks = _first(concurrency, max_active_tasks, usual_tasks)
         self.max_active_runs = _first(max_active_runs, defaults.number("core", "max_active_runs_per_dag", 16))
         self.max_consecutive_failed_dag_runs = _first(

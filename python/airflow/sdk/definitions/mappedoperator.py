@@ -36,7 +36,11 @@ class OperatorPartial:
         check_arguments(operator_class, "partial", kwargs)
         dag = kwargs.get("dag") or DagContext.get_current()
         self.operator_class = operator_class
-        self.kwargs = {**kwargs, "dag": dag, "task_group": kwargs.get("task_group") or TaskGroupContext.get_current(dag)}
+        self.kwargs = {
+            **kwargs,
+            "dag": dag,
+            "task_group": kwargs.get("task_group") or TaskGroupContext.get_current(dag),
+        }
 
     def expand(self, **mapped_kwargs: Any) -> MappedOperator:
         check_arguments(self.operator_class, "expand", mapped_kwargs)

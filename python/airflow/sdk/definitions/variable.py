@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 from typing import Any
 
 from airflow.exceptions import AirflowRuntimeError
 from airflow.sdk.definitions._internal.types import NOTSET
-from leeward import control
+from leeward import host
 
 
 class VariableNotFound(KeyError, AirflowRuntimeError):
@@ -25,35 +24,24 @@ class Variable:
         self.description = description
 
     @classmethod
-    def get(
-        cls, key: str, default: Any = NOTSET, deserialize_json: bool = False, *, default_var: Any = NOTSET
-    ) -> Any:
-        text = os.environ.get(f"AIRFLOW_VAR_{key.upper()}")
-        if text is None:
-            text = control.ask("variable", key=key)
+    def get(cls, key: str, default: Any = NOTSET, deserialize_json: bool = False, *, default_var: Any = NOTSET) -> Any:
+        text = host.call("variable", key=key)
         if text is None:
             default = default_var if default is NOTSET else default
             if default is NOTSET:
                 raise VariableNotFound(f"The Variable {key!r} does not exist")
             return default
-        from airflow.sdk.log import mask_secret
-
-        mask_secret(text, key)
         if not deserialize_json:
             return text
         try:
-            value = json.loads(text)
+            return json.loads(text)
         except json.JSONDecodeError as error:
             raise json.JSONDecodeError(f"The Variable {key!r} is not JSON: {error.msg}", text, error.pos) from None
-        mask_secret(value, key)
-        return value
 
     @classmethod
-    def set(
-        cls, key: str, value: Any, description: str | None = None, serialize_json: bool = False, **_: Any
-    ) -> None:
+    def set(cls, key: str, value: Any, description: str | None = None, serialize_json: bool = False, **_: Any) -> None:
         text = json.dumps(value, indent=2) if serialize_json else str(value)
-        control.ask("set_variable", key=key, value=text, description=description)
+        host.call("set_variable", key=key, value=text, description=description)
 
     @classmethod
     def update(cls, key: str, value: Any, serialize_json: bool = False, **_: Any) -> None:
@@ -61,9 +49,7 @@ class Variable:
         cls.set(key, value, serialize_json=serialize_json)
 
     @classmethod
-    def setdefault(
-        cls, key: str, default: Any, description: str | None = None, deserialize_json: bool = False
-    ) -> Any:
+    def setdefault(cls, key: str, default: Any, description: str | None = None, deserialize_json: bool = False) -> Any:
         try:
             return cls.get(key, deserialize_json=deserialize_json)
         except VariableNotFound:
@@ -72,4 +58,4 @@ class Variable:
 
     @classmethod
     def delete(cls, key: str, **_: Any) -> None:
-        control.ask("delete_variable", key=key)
+        host.call("delete_variable", key=key)

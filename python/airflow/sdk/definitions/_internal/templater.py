@@ -28,6 +28,8 @@ class Templater:
     template_fields: Collection[str] = ()
     template_ext: Collection[str] = ()
     render_template_as_native_obj: bool | None = None
+    # The ids of mapped arguments that came from XComs, and so are data and not templates.
+    _unrendered: frozenset[int] = frozenset()
 
     def _template_dag(self) -> Any:
         return getattr(self, "_dag", None)
@@ -59,6 +61,8 @@ class Templater:
         """Replaces the names of template files with their text."""
         for name in self.template_fields if self.template_ext else ():
             value = getattr(self, name, None)
+            if id(value) in self._unrendered:
+                continue
             if self._names_file(value):
                 setattr(self, name, self._read_template(value))
             elif isinstance(value, list) and any(map(self._names_file, value)):
@@ -121,9 +125,7 @@ class Templater:
             self._render_nested_template_fields(content, context, jinja_env, seen)
         return content
 
-    def _render_nested_template_fields(
-        self, value: Any, context: Any, jinja_env: Any, seen_oids: set[int]
-    ) -> None:
+    def _render_nested_template_fields(self, value: Any, context: Any, jinja_env: Any, seen_oids: set[int]) -> None:
         fields = nested_fields(value)
         if fields and id(value) not in seen_oids:
             seen_oids.add(id(value))

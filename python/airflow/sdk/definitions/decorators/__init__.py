@@ -14,6 +14,12 @@ from airflow.sdk.definitions.decorators.task_group import TaskGroupFactory
 from airflow.sdk.definitions.decorators.task_group import task_group as task_group
 
 
+def _find_decorator(name: str) -> TaskDecorator | None:
+    from airflow.providers_manager import ProvidersManager
+
+    return ProvidersManager().taskflow_decorators.get(name)  # type: ignore[no-any-return]
+
+
 class TaskDecoratorCollection:
     """`task.NAME` is the decorator that some provider has under that name."""
 
@@ -21,9 +27,7 @@ class TaskDecoratorCollection:
         return self.python(*args, **kwargs)
 
     def __getattr__(self, name: str) -> TaskDecorator:
-        from leeward.providers import task_decorator
-
-        found = None if name.startswith("_") else task_decorator(name)
+        found = None if name.startswith("_") else _find_decorator(name)
         if found is None:
             raise AttributeError(f"There is no @task.{name}. Add the provider that has it to requirements.txt.")
         setattr(self, name, found)

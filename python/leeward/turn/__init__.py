@@ -1,0 +1,7 @@
+"""Runs one turn of a task, or answers a question that only the user's code can."""
+
+from leeward.turn.execution import run
+from leeward.turn.preparation import prepare
+from leeward.turn.questions import answer
+
+__all__ = ["answer", "prepare", "run"]

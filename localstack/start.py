@@ -63,6 +63,7 @@ def localstack_environment(port: int, dynamodb_port: int, state: str) -> dict[st
         "DISABLE_EVENTS": "1",
         "SKIP_SSL_CERT_DOWNLOAD": "1",
         "DNS_ADDRESS": "0",
+        "DOCKER_HOST": f"unix://{state}/no-docker",
         # The plugin.
         "LAMBDA_RUNTIME_EXECUTOR": "process",
         "PROVIDER_OVERRIDE_DYNAMODB": "external",

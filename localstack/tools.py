@@ -65,7 +65,7 @@ def interpreters() -> Iterator[str | Path | None]:
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     yield from pyenv.glob(f"versions/{PYTHON}.*[0-9]/bin/python")
     if conda := shutil.which("micromamba") or shutil.which("conda"):
-        create = [conda, "create", "--yes", "--override-channels", "--channel", "conda-forge"]
+        create = (conda, "create", "--yes", "--override-channels", "--channel", "conda-forge")
         yield cached("python", PYTHON, lambda folder: run(*create, "-p", folder, f"python={PYTHON}")) / "python"
     run(uv(), "python", "install", "--no-bin", PYTHON)
     yield output(uv(), "python", "find", "--managed-python", "--no-project", PYTHON)
@@ -73,7 +73,7 @@ def interpreters() -> Iterator[str | Path | None]:
 
 def python_tool(name: str, recipe: str, *requirements: str | Path) -> Path:
     def install(folder: Path) -> None:
-        run(uv(), "venv", "--quiet", "--python", next(filter(None, interpreters())), folder)
+        run(uv(), "venv", "--quiet", "--python", next(found for found in interpreters() if found), folder)
         run(uv(), "pip", "install", "--quiet", "--python", folder, *requirements)
 
     return cached(name, recipe, install)
@@ -94,12 +94,9 @@ def dynoxide() -> Path:
 
     def install(folder: Path) -> None:
         # Unoptimised, it builds in a fraction of the time and is still faster than LocalStack.
-        run(
-            *("cargo", "install", *crate, "--root", folder),
-            CARGO_PROFILE_RELEASE_OPT_LEVEL="0",
-            CARGO_PROFILE_RELEASE_LTO="off",
-            CARGO_PROFILE_RELEASE_CODEGEN_UNITS="16",
-        )
+        settings = {"OPT_LEVEL": "0", "LTO": "off", "CODEGEN_UNITS": "16"}
+        profile = {f"CARGO_PROFILE_RELEASE_{name}": value for name, value in settings.items()}
+        run("cargo", "install", *crate, "--root", folder, **profile)
 
     return cached("dynoxide", " ".join(crate), install)
 

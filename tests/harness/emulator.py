@@ -1,6 +1,7 @@
 """LocalStack for the tests: the one at LEEWARD_TEST_LOCALSTACK, or else one started for the session."""
 
 import os
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from urllib.parse import urlsplit
 
 import boto3
 import pytest
+
+from harness.waiting import until
 
 LOCALSTACK = Path(__file__).parents[2] / "localstack"
 REGION = "us-east-1"
@@ -53,6 +56,42 @@ def started_localstack(log):
             url = server.stdout.readline().strip()
             assert url, f"LocalStack did not start:\n{log.read_text()}"
             yield Emulator(url)
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def started_ministack(folder):
+    """An emulator that, unlike LocalStack, enforces the functions' roles."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+    emulator, programs = Emulator(f"http://127.0.0.1:{address[1]}"), tool("ministack")
+    settings = {
+        "AUTH": "true",
+        "BIND_HOST": "127.0.0.1",
+        "MINISTACK_HOST": "127.0.0.1",
+        "GATEWAY_PORT": str(address[1]),
+        "LAMBDA_EXECUTOR": "local",
+        "SFTP_ENABLED": "0",
+        "IOT_MTLS_ENABLED": "0",
+        "DOCKER_HOST": f"unix://{folder}/no-docker",
+        "TMPDIR": str(folder),
+        # Functions inherit this, and find in it the Python that Lambda would have.
+        "PATH": f"{(programs / 'python').resolve().parent}:/usr/bin:/bin",
+    }
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(address) == 0
+
+    environment = emulator.env | settings
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen([programs / "ministack"], cwd=folder, env=environment, stdout=log, stderr=log) as server,
+    ):
+        try:
+            until(is_listening)
+            yield emulator
         finally:
             server.terminate()
 

@@ -1,18 +1,20 @@
 """Runs Lambda functions as processes of this machine, in place of containers."""
 
 import os
+import re
 import sys
 import tempfile
 import time
 
-from localstack import config
+from localstack.config import GATEWAY_LISTEN
 from localstack.services.lambda_.invocation.lambda_models import FunctionVersion, InvocationResult
 from localstack.services.lambda_.invocation.runtime_executor import RuntimeExecutor
 
 from leeward_localstack.runtime_api import Invocation, Reply
-from leeward_localstack.sandbox import Sandbox
+from leeward_localstack.sandbox import Sandbox, can_isolate
 
 MAX_RESPONSE_BYTES = 6 * 1024 * 1024 + 100
+API_GATEWAY_HOST = re.compile(r"^https://(\w+)\.execute-api\.[^/]+")
 
 
 class ProcessExecutor(RuntimeExecutor):
@@ -21,6 +23,7 @@ class ProcessExecutor(RuntimeExecutor):
         self.function = function_version.config
         self.environment: dict[str, str] = {}
         self.sandbox: Sandbox | None = None
+        self.scratch = tempfile.TemporaryDirectory()
         self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed in stop)
 
     def start(self, env_vars: dict[str, str]) -> None:
@@ -31,8 +34,12 @@ class ProcessExecutor(RuntimeExecutor):
             "AWS_EC2_METADATA_DISABLED": "true",
             # Going round LocalStack's gateway is several times faster.
             "AWS_ENDPOINT_URL_DYNAMODB": os.environ["EXTERNAL_DYNAMODB_URL"],
-            **{name: str(value) for name, value in env_vars.items()},
+            **{name: self.reachable(str(value)) for name, value in env_vars.items()},
         }
+
+    def reachable(self, value: str) -> str:
+        """No name server knows an API's host, so its address is changed to a path of LocalStack's."""
+        return API_GATEWAY_HOST.sub(rf"{self.get_runtime_endpoint()}/_aws/execute-api/\1", value)
 
     def new_sandbox(self) -> Sandbox:
         code = self.function.code.get_unzipped_code_location()
@@ -44,6 +51,8 @@ class ProcessExecutor(RuntimeExecutor):
             if wrapper := self.environment.get("AWS_LAMBDA_EXEC_WRAPPER"):
                 command.insert(0, wrapper.replace("/var/task", str(code), 1))
         environment = {**self.environment, "LAMBDA_TASK_ROOT": str(code)}
+        if not can_isolate():
+            environment["TMPDIR"] = self.scratch.name
         return Sandbox(command, code, environment, self.function.ephemeral_storage.size, self.log)
 
     def invoke(self, payload: dict[str, str]) -> InvocationResult:
@@ -73,6 +82,7 @@ class ProcessExecutor(RuntimeExecutor):
             self.sandbox = None
             sandbox.close()
         self.log.close()
+        self.scratch.cleanup()
 
     def get_logs(self) -> str:
         """What was written since the last call."""
@@ -91,7 +101,7 @@ class ProcessExecutor(RuntimeExecutor):
         return "127.0.0.1"
 
     def get_runtime_endpoint(self) -> str:
-        return f"http://127.0.0.1:{config.GATEWAY_LISTEN[0].port}"
+        return f"http://127.0.0.1:{GATEWAY_LISTEN[0].port}"
 
     @classmethod
     def prepare_version(cls, function_version: FunctionVersion) -> None:

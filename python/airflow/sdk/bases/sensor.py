@@ -18,6 +18,7 @@ from airflow.exceptions import (
 from airflow.sdk.bases.operator import BaseOperator, as_span
 from leeward import control, defaults
 
+DEFAULT_TIMEOUT = defaults.number("sensors", "default_timeout", 7 * 86_400)
 # Seconds that a worker must have left, beyond the slowest poke so far, to poke again.
 _DEADLINE_MARGIN = 15
 
@@ -48,7 +49,7 @@ class BaseSensorOperator(BaseOperator):
         self,
         *,
         poke_interval: timedelta | float = 60,
-        timeout: timedelta | float = defaults.number("sensors", "default_timeout", 7 * 86_400),
+        timeout: timedelta | float = DEFAULT_TIMEOUT,
         soft_fail: bool = False,
         mode: str = "poke",
         exponential_backoff: bool = False,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "utc":
+    if name in ("utc", "UTC"):
         return parse_timezone("UTC")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

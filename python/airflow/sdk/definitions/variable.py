@@ -7,7 +7,7 @@ from typing import Any
 
 from airflow.exceptions import AirflowRuntimeError
 from airflow.sdk.definitions._internal.types import NOTSET
-from leeward import host
+from leeward import host, secrets_backend
 
 
 class VariableNotFound(KeyError, AirflowRuntimeError):
@@ -25,7 +25,9 @@ class Variable:
 
     @classmethod
     def get(cls, key: str, default: Any = NOTSET, deserialize_json: bool = False, *, default_var: Any = NOTSET) -> Any:
-        text = host.call("variable", key=key)
+        text = secrets_backend.variable(key)
+        if text is None:
+            text = host.call("variable", key=key)
         if text is None:
             default = default_var if default is NOTSET else default
             if default is NOTSET:

@@ -14,7 +14,6 @@ from airflow.utils.log.logging_mixin import LoggingMixin
 from airflow.utils.state import TaskInstanceState
 from leeward import control, host
 from leeward.codec import decode
-from leeward.turn.dag_run import DagRun
 from leeward.unsupported import Unsupported
 
 if TYPE_CHECKING:
@@ -236,3 +235,6 @@ class RuntimeTaskInstance(LoggingMixin):
 
 
 TaskInstance = RuntimeTaskInstance
+
+# Last, since `leeward.turn` needs the classes above when this module is the first to be imported.
+from leeward.turn.dag_run import DagRun  # noqa: E402

@@ -1,0 +1,3 @@
+"""Airflow 2's path."""
+
+from airflow.providers.standard.operators.empty import EmptyOperator as EmptyOperator

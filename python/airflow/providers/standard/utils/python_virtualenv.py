@@ -1,0 +1,19 @@
+"""What the Docker and Kubernetes providers' `@task` decorators take from the virtualenv operator."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from leeward.virtualenv.call import script_text
+
+
+def write_python_script(
+    jinja_context: dict[str, Any], filename: str, render_template_as_native_obj: bool = False
+) -> None:
+    text = script_text(
+        source=jinja_context["python_callable_source"],
+        name=jinja_context["python_callable"],
+        serializer=jinja_context["pickling_library"],
+    )
+    Path(filename).write_text(text, encoding="utf-8")

@@ -1,0 +1,43 @@
+"""The project's folders and time zone, and the names of a metadata database that does not exist."""
+
+from __future__ import annotations
+
+import json as json
+from typing import Any
+
+from airflow.configuration import conf as conf
+from leeward.compat.database import Session as Session
+from leeward.compat.database import unavailable
+
+engine = unavailable("settings.engine")
+SQL_ALCHEMY_CONN = None
+SIMPLE_LOG_FORMAT = "%(asctime)s %(levelname)s - %(message)s"
+LOG_FORMAT = "[%(asctime)s] {%(filename)s:%(lineno)d} %(levelname)s - %(message)s"
+
+_SETTINGS = {
+    "AIRFLOW_HOME": ("core", "airflow_home"),
+    "DAGS_FOLDER": ("core", "dags_folder"),
+    "PLUGINS_FOLDER": ("core", "plugins_folder"),
+    "LOGGING_LEVEL": ("logging", "logging_level"),
+}
+
+
+def pod_mutation_hook(pod: Any) -> None:
+    """Lets the project's `airflow_local_settings` change a pod before the Kubernetes provider starts it."""
+    import importlib.util
+
+    if importlib.util.find_spec("airflow_local_settings"):
+        hook = getattr(importlib.import_module("airflow_local_settings"), "pod_mutation_hook", None)
+        if hook:
+            hook(pod)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SETTINGS:
+        return conf.get(*_SETTINGS[name])
+    if name == "TIMEZONE":
+        import pendulum
+
+        zone = conf.get("core", "default_timezone")
+        return pendulum.local_timezone() if zone == "system" else pendulum.timezone(zone)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

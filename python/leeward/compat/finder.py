@@ -1,0 +1,135 @@
+"""The import hook that supplies the modules and names of `paths`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import FrameType, ModuleType
+from typing import Any
+
+from leeward import flavor
+from leeward.compat import paths
+
+_PROVIDERS = "airflow.providers"
+# Providers' names within these have two parts, as `apache-airflow-providers-apache-hive` has.
+_VENDORS = {f"{_PROVIDERS}.{name}" for name in ("apache", "atlassian", "cncf", "common", "dbt", "microsoft")}
+# Airflow 1.10 made a module in each of these for every plugin.
+_PLUGIN_PACKAGES = {f"airflow.{kind}" for kind in ("operators", "sensors", "hooks", "macros")}
+_MISSING = object()
+
+
+class Finder:
+    """A file always comes first, so a pinned provider that still has an old name keeps its own."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if not name.startswith("airflow."):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        parent, _, last = name.rpartition(".")
+        if spec is not None:
+            if name in paths.SOURCES and isinstance(spec.loader, SourceFileLoader):
+                spec.loader = _SupplementedFile(name, spec.loader.path)
+            return spec
+        if name not in _VENDORS and (parent == _PROVIDERS or parent in _VENDORS):
+            return _refuse_missing_provider(name)
+        if name in paths.SOURCES or name in paths.PACKAGES or name in _VENDORS:
+            return ModuleSpec(name, _Made(_fill_from_table), is_package=name in paths.PACKAGES or name in _VENDORS)  # type: ignore[arg-type]
+        if parent in _PLUGIN_PACKAGES and (members := _plugin_members(parent).get(last)):
+            marking = {} if parent == "airflow.macros" else {"__airflow_only__": 2}
+            return ModuleSpec(name, _Made(lambda module: vars(module).update(members, __from_plugin__=True, **marking)))  # type: ignore[arg-type]
+        return None
+
+
+class _Made:
+    """Loads a module that has no file."""
+
+    def __init__(self, fill: Callable[[ModuleType], None]) -> None:
+        self.exec_module = fill
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+
+class _SupplementedFile(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _forward(module)
+
+
+def _refuse_missing_provider(name: str) -> None:
+    """An import is told what to install, while `importlib.util.find_spec` gets its plain `None`."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and frame.f_code.co_name == "_find_spec":
+        frame = frame.f_back
+    if frame and frame.f_code.co_name == "_find_and_load_unlocked":
+        package = "apache-" + name.replace(".", "-").replace("_", "-")
+        raise ModuleNotFoundError(f"No module named {name!r}. Add {package} to the project's requirements.", name=name)
+
+
+def _fill_from_table(module: ModuleType) -> None:
+    name = module.__name__
+    if name in paths.ONLY_IN_AIRFLOW_2:
+        vars(module)["__airflow_only__"] = 2
+    if name in paths.SOURCES:
+        # Now rather than on first use, so that a missing provider is reported at the import's own line.
+        for source in paths.SOURCES[name][:1]:
+            main = import_module(source.partition(":")[0])
+            vars(module)["__all__"] = [each for each in vars(main) if not each.startswith("_")]
+        _forward(module)
+
+
+def _forward(module: ModuleType) -> None:
+    """Has the module look for the names that it lacks in its sources, and under their newer spelling."""
+    sources = paths.SOURCES[module.__name__]
+    own_getter = vars(module).get("__getattr__")
+
+    def look_up(name: str) -> Any:
+        for source in sources:
+            home, _, only = source.partition(":")
+            if not only or name in only.split(","):
+                value = getattr(import_module(home), name, _MISSING)
+                if value is not _MISSING:
+                    if home.startswith("leeward.compat.restored.") or name in paths.NAMES_ONLY_IN_AIRFLOW_2:
+                        flavor.declare(f"{module.__name__}.{name}", 2)
+                    return value
+        return vars(module).get(name, _MISSING)
+
+    def getter(name: str) -> Any:
+        value = _MISSING if name.startswith("__") else look_up(name)
+        if value is _MISSING and name in paths.RENAMED:
+            value = look_up(paths.RENAMED[name])
+            flavor.declare(f"{module.__name__}.{name}", 2)
+        if value is not _MISSING:
+            return value
+        if own_getter:
+            return own_getter(name)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    vars(module)["__getattr__"] = getter
+
+
+def _plugin_members(package: str) -> dict[str, dict[str, Any]]:
+    from airflow.plugins_manager import plugin_members
+
+    return plugin_members(package.rpartition(".")[2])
+
+
+def submodule_getter(package: str) -> Callable[[str], Any]:
+    """A `__getattr__` that gives a package's modules without their being imported, and its plugins' classes."""
+
+    def getter(name: str) -> Any:
+        if not name.startswith("_"):
+            try:
+                return import_module(f"{package}.{name}")
+            except ModuleNotFoundError as error:
+                if error.name != f"{package}.{name}":
+                    raise
+            for members in _plugin_members(package).values() if package in _PLUGIN_PACKAGES else ():
+                if name in members:
+                    flavor.declare(f"{package}.{name}", 2)
+                    return members[name]
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return getter

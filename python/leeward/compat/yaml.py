@@ -1,0 +1,3 @@
+"""`airflow.utils.yaml` is PyYAML."""
+
+from yaml import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""Runs a task's function in another Python."""

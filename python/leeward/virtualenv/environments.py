@@ -1,0 +1,81 @@
+"""Virtual environments for tasks, made with uv and kept by what went into them."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from airflow.exceptions import AirflowException
+
+_AIRFLOW_PACKAGES = [f"apache-airflow{part}" for part in ("", "-core", "-task-sdk", "-providers-standard")]
+_NEEDED_BY_OUR_PACKAGE = ["pendulum", "jinja2"]
+
+log = logging.getLogger("airflow.task")
+
+
+class Recipe(NamedTuple):
+    python: str
+    """The path of an interpreter, or a version."""
+    requirements: list[str]
+    options: list[str]
+    index_urls: list[str] | None
+    cache_key: list[str]
+
+    def names_airflow(self) -> bool:
+        return any(
+            re.search(r"^\s*apache[-_]airflow", text, re.MULTILINE | re.IGNORECASE) for text in self.requirements
+        )
+
+
+def interpreter(recipe: Recipe, cache: str | os.PathLike[str] | None) -> str:
+    """The Python of the environment that the recipe describes. Tasks that ask at once share one build."""
+    identity = json.dumps([recipe._replace(python=os.path.realpath(recipe.python)), sys.version])
+    parent = Path(cache or Path(os.environ.get("LEEWARD_CACHE") or Path.home() / ".cache/leeward", "task-environments"))
+    folder = parent.absolute() / f"venv-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    python, complete = folder / "bin" / "python", folder / "complete"
+    parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if complete.exists() and python.exists():
+            log.info("Using the environment in %s", folder)
+        else:
+            log.info("Making an environment in %s", folder)
+            shutil.rmtree(folder, ignore_errors=True)
+            _build(recipe, folder)
+            complete.touch()
+    return str(python)
+
+
+def _build(recipe: Recipe, folder: Path) -> None:
+    _uv(["venv", "--quiet", "--no-project", "--python", recipe.python, str(folder)], {})
+    if not recipe.requirements:
+        return
+    requirements, excludes = folder / "requirements.txt", folder / "excludes.txt"
+    wanted = [*recipe.requirements, *(_NEEDED_BY_OUR_PACKAGE if recipe.names_airflow() else ())]
+    requirements.write_text("\n".join(wanted), encoding="utf-8")
+    excludes.write_text("\n".join(_AIRFLOW_PACKAGES), encoding="utf-8")
+    command = ["pip", "install", "--python", str(folder), "-r", str(requirements), "--excludes", str(excludes)]
+    # The URLs may hold passwords, and anyone on the machine can read a command line.
+    indexes = {}
+    if recipe.index_urls:
+        indexes = {"UV_DEFAULT_INDEX": recipe.index_urls[0], "UV_INDEX": " ".join(recipe.index_urls[1:])}
+    elif recipe.index_urls is not None:
+        command.append("--no-index")
+    _uv([*command, *recipe.options], {name: value for name, value in indexes.items() if value})
+
+
+def _uv(arguments: list[str], env: dict[str, str]) -> None:
+    program = os.environ.get("LEEWARD_UV") or shutil.which("uv")
+    if not program:
+        raise AirflowException("A virtualenv task needs uv. Add `uv` to the project's requirements.")
+    if subprocess.call([program, *arguments], env={**os.environ, **env}) != 0:
+        raise AirflowException("The task's environment could not be made: see what uv said above.")

@@ -131,7 +131,7 @@ class DecoratedMappedOperator(MappedOperator):
         fixed = self.partial_kwargs["op_kwargs"]
         if self._strict:
             refuse_repeats(fixed, mapped)
-        return {**self.partial_kwargs, "op_kwargs": {**fixed, **mapped}}
+        return {**self.partial_kwargs, "op_args": (), "op_kwargs": {**fixed, **mapped}}
 
 
 def check_mapped_names(function: Callable[..., Any], method: str, names: Collection[str]) -> None:

@@ -1,1 +1,18 @@
+//! Loads a project's DAG files and runs turns of its tasks, natively or in Python processes.
 
+mod code;
+pub mod environment;
+mod load;
+mod masks;
+mod process;
+mod project;
+mod runtime;
+mod secrets;
+mod turn;
+
+pub use code::Code;
+pub use environment::Interpreter;
+pub use load::{Changes, Loader};
+pub use project::{Preinstalled, Project, Settings, Variables};
+pub use runtime::{Options, Runtime};
+pub use secrets::SecretName;

@@ -16,3 +16,9 @@ pub use load::{Changes, Loader};
 pub use project::{Preinstalled, Project, Settings, Variables};
 pub use runtime::{Options, Runtime};
 pub use secrets::SecretName;
+
+fn cores() -> usize {
+    static CORES: std::sync::LazyLock<usize> =
+        std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}

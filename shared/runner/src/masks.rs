@@ -33,6 +33,10 @@ impl Masks {
         Arc::make_mut(&mut self.0).extend(forms);
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn merge(&mut self, other: &Self) {
         if !Arc::ptr_eq(&self.0, &other.0) && !other.0.is_subset(&self.0) {
             Arc::make_mut(&mut self.0).extend(other.0.iter().cloned());

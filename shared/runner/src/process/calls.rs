@@ -1,0 +1,85 @@
+//! Serves `leeward.host.call`.
+
+use anyhow::{Context, Result, anyhow};
+use leeward_core::ids::{AssetName, DagId, MapIndex, RunId, TaskId};
+use leeward_core::json::Json;
+use leeward_core::model::Flavor;
+use leeward_core::schedule::{Slot, Timetable};
+use leeward_core::time::Time;
+use leeward_engine::runner::{Job, RunQuery, Secrets, TriggerRequest, XcomQuery};
+use leeward_native::Workplace;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::secrets::UserSecrets;
+
+/// `environment` is what the caller's own environment has under that name.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Request {
+    Variable { key: String, environment: Option<String> },
+    SetVariable { key: String, value: String, description: Option<String> },
+    DeleteVariable { key: String },
+    Connection { id: String, environment: Option<String> },
+    Mask { secret: String },
+
+    NextSlot { timetable: Timetable, airflow: Flavor, last: Option<Slot>, now: Time },
+    ManualInterval { timetable: Timetable, airflow: Flavor, at: Time },
+    PreviousTick { timetable: Timetable, at: Time },
+    FollowingTick { timetable: Timetable, at: Time },
+
+    Xcoms { query: XcomQuery },
+    MapItem { task_id: TaskId, key: String, position: usize },
+    MapLength { task_id: TaskId, key: String },
+    Trigger { request: TriggerRequest },
+    Runs { query: RunQuery },
+    Instances { dag_id: DagId, run_id: RunId },
+    Dag { dag_id: DagId },
+    AssetEvents { asset: AssetName, limit: usize },
+    SignalToken { task_id: TaskId, map_index: MapIndex },
+    BaseUrl {},
+    Native { operator: String, arguments: Json },
+}
+
+/// `job` is `None` outside a turn. `cancel` stops a native operator.
+pub async fn serve(
+    request: &Json,
+    secrets: &UserSecrets,
+    job: Option<&Job>,
+    place: &Workplace,
+    cancel: CancellationToken,
+) -> Result<Json> {
+    let job = || job.context("only a running task can ask this of the engine");
+    let host = || job().map(|job| &job.host);
+    Ok(match request.read().map_err(|error| anyhow!("bad call to the engine: {error}"))? {
+        Request::Variable { key, environment } => Json::of(&secrets.variable_or(&key, environment).await?),
+        Request::SetVariable { key, value, description } => {
+            Json::of(&secrets.set_variable(&key, value, description).await?)
+        }
+        Request::DeleteVariable { key } => Json::of(&secrets.delete_variable(&key).await?),
+        Request::Connection { id, environment } => Json::of(&secrets.connection_or(&id, environment).await?),
+        Request::Mask { secret } => Json::of(&secrets.hide(&[secret])),
+
+        Request::NextSlot { timetable, airflow, last, now } => Json::of(&timetable.next(airflow, last, now)),
+        Request::ManualInterval { timetable, airflow, at } => Json::of(&timetable.manual_interval(airflow, at)),
+        Request::PreviousTick { timetable, at } => Json::of(&timetable.previous(at)),
+        Request::FollowingTick { timetable, at } => Json::of(&timetable.following(at)),
+
+        Request::Xcoms { query } => Json::of(&host()?.xcoms(query).await?),
+        Request::MapItem { task_id, key, position } => host()?.map_item(&task_id, &key, position).await?,
+        Request::MapLength { task_id, key } => Json::of(&host()?.map_length(&task_id, &key).await?),
+        Request::Trigger { request } => Json::of(&host()?.trigger(request).await?),
+        Request::Runs { query } => Json::of(&host()?.runs(query).await?),
+        Request::Instances { dag_id, run_id } => Json::of(&host()?.instances(&dag_id, &run_id).await?),
+        Request::Dag { dag_id } => {
+            Json::of(&host()?.dag(&dag_id).await?.as_ref().map(|(graph, paused)| (&graph.def, paused)))
+        }
+        Request::AssetEvents { asset, limit } => Json::of(&host()?.asset_events(&asset, limit).await?),
+        Request::SignalToken { task_id, map_index } => Json::of(&host()?.signal_token(&task_id, map_index)),
+        Request::BaseUrl {} => Json::of(&host()?.base_url()),
+        Request::Native { operator, arguments } => {
+            let job = Job { stop: cancel, ..job()?.clone() };
+            Box::pin(leeward_native::call(&operator, &arguments, &job, place)).await?
+        }
+    })
+}

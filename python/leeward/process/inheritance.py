@@ -47,9 +47,7 @@ class Baseline:
 
     def is_shareable(self) -> bool:
         """False if the file made a thread, process, socket or open file, or made or used a random generator."""
-        return self._observe() == self._state and not (
-            has_threads() or tree.has_children() or _new_objects(_PRIVATE)
-        )
+        return self._observe() == self._state and not (has_threads() or tree.has_children() or _new_objects(_PRIVATE))
 
     @staticmethod
     def _observe() -> tuple[Any, ...]:

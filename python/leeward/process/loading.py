@@ -46,9 +46,7 @@ def load(file: str) -> dict[str, Any]:
     return {
         "dags": dags,
         "errors": errors,
-        "plugin_errors": {
-            os.path.relpath(path, root): dag_file.printable(message) for path, message in plugin_errors
-        },
+        "plugin_errors": {os.path.relpath(path, root): dag_file.printable(message) for path, message in plugin_errors},
         "menu_links": plugins_manager.menu_links(),
         "sources": {os.path.relpath(path, root): text for path, text in sources.texts.items()},
         "stamps": {path: stamp for path, stamp in inputs.stamps.items() if path not in inputs.written},

@@ -43,9 +43,7 @@ def _configure() -> None:
 
 
 class _WhenImported:
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name) if name == "logging" else None
         if spec is not None and spec.loader is not None:
             execute = spec.loader.exec_module

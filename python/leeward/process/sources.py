@@ -67,9 +67,7 @@ class Sources:
             pass  # The cache only saves time.
         return code
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         """The last finder to be asked. It finds kept modules whose files have gone."""
         for folder in sys.path if path is None else path:
             stem = os.path.abspath(os.path.join(folder, name.rpartition(".")[2]))

@@ -80,7 +80,9 @@ impl CodeStore {
         }
         let get = async |hash: &str| {
             let stored = blobs.get(&format!("sources/{hash}")).await?;
-            stored.context("the code that this run started with is no longer stored: rerun it on the latest version")
+            stored.context(
+                "the code that this run started with is no longer stored: rerun it on the latest version",
+            )
         };
         let snapshot: Snapshot = serde_json::from_slice(&get(id).await?)?;
         anyhow::ensure!(snapshot.format == 1, "this run's code was stored by a newer version of Leeward");

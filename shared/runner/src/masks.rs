@@ -22,7 +22,10 @@ impl Masks {
     /// Also hides the forms that it takes in JSON, in Python's `repr` and in a URL.
     pub fn add(&mut self, secret: &str) {
         let secret = secret.trim();
-        if secret.chars().count() < SHORTEST || secret.eq_ignore_ascii_case("airflow") || self.0.contains(secret) {
+        if secret.chars().count() < SHORTEST
+            || secret.eq_ignore_ascii_case("airflow")
+            || self.0.contains(secret)
+        {
             return;
         }
         let quoted = Value::from(secret).to_string();
@@ -49,10 +52,16 @@ impl Masks {
 
     /// Also hides whatever lies under a secret name.
     pub fn json(&self, json: &Json) -> Json {
-        let Ok(mut value) = serde_json::from_str(&mask_json(json.text())) else { return Json::empty_object() };
+        let Ok(mut value) = serde_json::from_str(&mask_json(json.text())) else {
+            return Json::empty_object();
+        };
         self.value(&mut value);
         // What needs no masking keeps every digit of its numbers.
-        if json.read::<Value>().is_ok_and(|original| original == value) { json.clone() } else { Json::of(&value) }
+        if json.read::<Value>().is_ok_and(|original| original == value) {
+            json.clone()
+        } else {
+            Json::of(&value)
+        }
     }
 
     fn value(&self, value: &mut Value) {
@@ -66,7 +75,9 @@ impl Masks {
     }
 
     fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let each = |secret: &String| memmem::find_iter(bytes, secret).map(|at| at..at + secret.len()).collect::<Vec<_>>();
+        let each = |secret: &String| {
+            memmem::find_iter(bytes, secret).map(|at| at..at + secret.len()).collect::<Vec<_>>()
+        };
         let mut found: Vec<_> = self.0.iter().flat_map(each).collect();
         found.sort_unstable_by_key(|range| range.start);
         found
@@ -127,7 +138,8 @@ mod tests {
         let output = b"a hunter2 b hunter2-more c hunter2-and-longer abc hunt";
         for size in 1..output.len() {
             let mut stream = MaskedStream::default();
-            let mut shown: Vec<_> = output.chunks(size).flat_map(|piece| stream.push(&masks, piece, false)).collect();
+            let mut shown: Vec<_> =
+                output.chunks(size).flat_map(|piece| stream.push(&masks, piece, false)).collect();
             shown.extend(stream.push(&masks, b"", true));
             assert_eq!(String::from_utf8(shown).unwrap(), "a *** b *** c *** abc hunt", "pieces of {size}");
         }

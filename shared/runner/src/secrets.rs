@@ -52,12 +52,21 @@ pub fn masks_for(variables: &Variables) -> Masks {
     let mut masks = Masks::default();
     for (name, value) in variables {
         let secrets = if let Some(id) = name.strip_prefix("AIRFLOW_CONN_") {
-            Connection::parse(id, value).map_or_else(|_| vec![value.clone()], |connection| connection.secrets())
+            Connection::parse(id, value)
+                .map_or_else(|_| vec![value.clone()], |connection| connection.secrets())
         } else if let Some(key) = name.strip_prefix("AIRFLOW_VAR_") {
             variable_secrets(key, value)
-        } else if ["PASSWORD", "_SECRET", "SECRET_KEY", "SECRET_ACCESS_KEY", "_TOKEN", "API_KEY", "FERNET_KEY"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
+        } else if [
+            "PASSWORD",
+            "_SECRET",
+            "SECRET_KEY",
+            "SECRET_ACCESS_KEY",
+            "_TOKEN",
+            "API_KEY",
+            "FERNET_KEY",
+        ]
+        .iter()
+        .any(|ending| name.ends_with(ending))
             && !value.eq_ignore_ascii_case("false")
         {
             vec![value.clone()]
@@ -111,7 +120,8 @@ impl UserSecrets {
     }
 
     pub async fn connection_or(&self, id: &str, given: Option<String>) -> Result<Option<Connection>> {
-        let mut found = given.filter(|text| !text.is_empty()).map(|text| Connection::parse(id, &text)).transpose()?;
+        let mut found =
+            given.filter(|text| !text.is_empty()).map(|text| Connection::parse(id, &text)).transpose()?;
         if found.is_none() {
             found = self.stored.connection(id).await?;
             self.reads.lock().insert(SecretName::Connection(id.into()), fingerprint(&found)?);

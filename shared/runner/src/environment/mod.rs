@@ -38,14 +38,21 @@ pub async fn build_for(project: &Project, target: &Target) -> Result<PathBuf> {
         let requirements = Requirements::of(&project)?;
         let folder = cached(&project, "targets", &format!("{target:?}"), &requirements)?;
         build_once(&folder, &folder.join("jinja2"), || {
-            eprintln!("Installing the project's packages for Python {} on {}", target.python_version, target.platform);
+            eprintln!(
+                "Installing the project's packages for Python {} on {}",
+                target.python_version, target.platform
+            );
             let uv = uv::command(&project)?;
             let mut install = uv(&["pip", "install", "--no-editable", "--link-mode", "copy"]);
             install.args(["--python-version", &target.python_version, "--python-platform", &target.platform]);
             // Bytecode is of use only if the same version of Python compiles it.
             let find = uv(&["python", "find", "--no-project", &target.python_version]).output()?;
             if find.status.success() {
-                install.args(["--compile-bytecode", "--python", String::from_utf8_lossy(&find.stdout).trim()]);
+                install.args([
+                    "--compile-bytecode",
+                    "--python",
+                    String::from_utf8_lossy(&find.stdout).trim(),
+                ]);
                 // Archives do not keep times exactly.
                 install.env("PYC_INVALIDATION_MODE", "UNCHECKED_HASH");
             }
@@ -64,7 +71,11 @@ pub fn python_request(project: &Project) -> Result<Option<String>> {
 fn request(project: &Project, requirements: &Requirements) -> Result<Option<String>> {
     if let Some(python) = &project.settings.python {
         let is_path = python.contains('/');
-        return Ok(Some(if is_path { project.root.join(python).display().to_string() } else { python.clone() }));
+        return Ok(Some(if is_path {
+            project.root.join(python).display().to_string()
+        } else {
+            python.clone()
+        }));
     }
     let pinned = read_text(&project.root.join(".python-version"))?.unwrap_or_default();
     // pyenv also allows the name of a virtual environment here. Any patch release will do.
@@ -92,8 +103,12 @@ impl Environment {
     pub fn command(&self, project: &Project, first: &[PathBuf]) -> Result<Command> {
         let Interpreter { executable, site_packages } = &self.interpreter;
         let inherited = |name| project.variable(name).into_iter().flat_map(env::split_paths);
-        let scripts = site_packages.iter().map(|folder| folder.join("bin")).chain(executable.parent().map(Path::to_owned));
-        let imports: Vec<_> = first.iter().cloned().chain(inherited("PYTHONPATH")).chain(site_packages.clone()).collect();
+        let scripts = site_packages
+            .iter()
+            .map(|folder| folder.join("bin"))
+            .chain(executable.parent().map(Path::to_owned));
+        let imports: Vec<_> =
+            first.iter().cloned().chain(inherited("PYTHONPATH")).chain(site_packages.clone()).collect();
 
         let mut command = Command::new(executable);
         command.current_dir(&project.root).env_clear().envs(project.task_variables());
@@ -121,19 +136,31 @@ fn virtual_environment(project: &Project) -> Result<Interpreter> {
     build_once(&folder, &executable, || {
         eprintln!("Installing the project's Python packages. This happens once.");
         let uv = uv::command(project)?;
-        uv::run(uv(&["venv", "--quiet", "--no-project", "--python", &python]).arg(&folder))
-            .with_context(|| format!("cannot find Python {python}: install it, or set `python` in leeward.toml"))?;
-        install_into(uv(&["pip", "install", "--compile-bytecode", "--python"]).arg(&executable), &requirements, &uv)
+        uv::run(uv(&["venv", "--quiet", "--no-project", "--python", &python]).arg(&folder)).with_context(
+            || format!("cannot find Python {python}: install it, or set `python` in leeward.toml"),
+        )?;
+        install_into(
+            uv(&["pip", "install", "--compile-bytecode", "--python"]).arg(&executable),
+            &requirements,
+            &uv,
+        )
     })?;
     Ok(Interpreter { executable, site_packages: None })
 }
 
-fn install_into(install: &mut Command, requirements: &Requirements, uv: &impl Fn(&[&str]) -> Command) -> Result<()> {
+fn install_into(
+    install: &mut Command,
+    requirements: &Requirements,
+    uv: &impl Fn(&[&str]) -> Command,
+) -> Result<()> {
     if requirements.dropped_constraints {
-        eprintln!("  Airflow's constraints file is not applied: pin the versions that matter, or name a local copy");
+        eprintln!(
+            "  Airflow's constraints file is not applied: pin the versions that matter, or name a local copy"
+        );
     }
     let scratch = tempfile::tempdir()?;
-    let [wanted, replaced, locked] = ["requirements.txt", "excludes.txt", "locked.txt"].map(|name| scratch.path().join(name));
+    let [wanted, replaced, locked] =
+        ["requirements.txt", "excludes.txt", "locked.txt"].map(|name| scratch.path().join(name));
     fs::write(&wanted, requirements.lines.join("\n"))?;
     fs::write(&replaced, requirements::REPLACED.replace(' ', "\n"))?;
     install.arg("--requirements").arg(wanted).arg("--excludes").arg(replaced);
@@ -142,7 +169,8 @@ fn install_into(install: &mut Command, requirements: &Requirements, uv: &impl Fn
         install.arg("--requirements").arg(pyproject).arg("--project").arg(&folder);
         if requirements.locked {
             // As constraints, the lock brings in nothing that only Airflow's servers need.
-            let mut export = uv(&["export", "--quiet", "--frozen", "--no-hashes", "--no-emit-local", "--project"]);
+            let mut export =
+                uv(&["export", "--quiet", "--frozen", "--no-hashes", "--no-emit-local", "--project"]);
             uv::run(export.arg(folder).arg("--output-file").arg(&locked)).context("cannot read uv.lock")?;
             install.arg("--constraints").arg(locked);
         }
@@ -168,7 +196,11 @@ fn build_once(folder: &Path, essential: &Path, build: impl FnOnce() -> Result<()
     if is_complete() {
         return Ok(());
     }
-    let lock = folder.parent().map(fs::create_dir_all).transpose().and_then(|_| File::create(folder.with_extension("lock")));
+    let lock = folder
+        .parent()
+        .map(fs::create_dir_all)
+        .transpose()
+        .and_then(|_| File::create(folder.with_extension("lock")));
     let lock = lock.with_context(|| format!("cannot write to {}: set LEEWARD_CACHE", folder.display()))?;
     if let Err(TryLockError::WouldBlock) = lock.try_lock() {
         eprintln!("Waiting for another process to fill {}", folder.display());

@@ -10,8 +10,7 @@ use regex::Regex;
 use crate::project::{Preinstalled, Project, read_text};
 
 /// Our package takes the place of these.
-pub const REPLACED: &str =
-    "apache-airflow apache-airflow-core apache-airflow-task-sdk apache-airflow-providers-standard dag-factory";
+pub const REPLACED: &str = "apache-airflow apache-airflow-core apache-airflow-task-sdk apache-airflow-providers-standard dag-factory";
 
 /// What our package imports, and what providers use without declaring it.
 const BASE: &str = "asgiref attrs jinja2 jsonschema lazy-object-proxy packaging pendulum python-dateutil \
@@ -39,8 +38,13 @@ const RENAMED_EXTRAS: [(&str, &str); 12] = [
     ("s3", "amazon"),
     ("spark", "apache-spark"),
 ];
-const USUAL_FILES: [&str; 5] =
-    ["requirements.txt", "uv.lock", "pyproject.toml", "requirements/requirements.txt", "dags/requirements.txt"];
+const USUAL_FILES: [&str; 5] = [
+    "requirements.txt",
+    "uv.lock",
+    "pyproject.toml",
+    "requirements/requirements.txt",
+    "dags/requirements.txt",
+];
 
 #[derive(Debug, Default)]
 pub struct Requirements {
@@ -143,7 +147,9 @@ impl Requirements {
                 self.read_lines(project, &locate(project, file, target), depth + 1)?;
             } else if let Some(target) = option(line, "-c", "--constraint") {
                 self.constrain(project, file, target);
-            } else if let Some(target) = option(line, "-f", "--find-links").filter(|target| !target.contains("://")) {
+            } else if let Some(target) =
+                option(line, "-f", "--find-links").filter(|target| !target.contains("://"))
+            {
                 let folder = locate(project, file, target);
                 self.lines.push(format!("--find-links {}", folder.display()));
             } else if !line.is_empty() && !line.starts_with('#') {
@@ -170,7 +176,9 @@ impl Requirements {
     fn add(&mut self, project: &Project, line: &str) {
         let target = option(line, "-e", "--editable").unwrap_or(line);
         let target = target.rsplit_once("@ ").map_or(target, |(_, location)| location.trim());
-        if target.starts_with(['.', '/']) || (target.contains('/') || target.ends_with(".whl")) && !target.contains("://") {
+        if target.starts_with(['.', '/'])
+            || (target.contains('/') || target.ends_with(".whl")) && !target.contains("://")
+        {
             self.inputs.push(project.root.join(target));
         }
         if !self.take_airflow(line) {
@@ -200,7 +208,8 @@ impl Requirements {
                 self.lines.push(extra);
             } else if !extra.is_empty() && !among(SERVER_EXTRAS) {
                 let renamed = RENAMED_EXTRAS.iter().find(|(old, _)| *old == extra);
-                self.lines.push(format!("apache-airflow-providers-{}", renamed.map_or(&*extra, |(_, new)| new)));
+                self.lines
+                    .push(format!("apache-airflow-providers-{}", renamed.map_or(&*extra, |(_, new)| new)));
             }
         }
     }
@@ -228,7 +237,8 @@ fn flavor_of(versions: &str) -> Option<Flavor> {
     versions.split(',').find_map(|clause| {
         let clause = clause.trim_matches(['(', ' ']);
         let (operator, version) = clause.split_at(clause.find(|letter: char| letter.is_ascii_digit())?);
-        let mut numbers = version.split(['.', '-', '/', ' ']).map(|number| number.parse::<u32>().unwrap_or(0));
+        let mut numbers =
+            version.split(['.', '-', '/', ' ']).map(|number| number.parse::<u32>().unwrap_or(0));
         let major = numbers.next()?;
         match (operator.trim(), major) {
             ("==" | "===" | "~=" | "<=" | "<", ..=2) => Some(Flavor::V2),
@@ -251,8 +261,10 @@ mod tests {
 
     #[test]
     fn airflow_becomes_its_providers() {
-        let text = "\u{feff}Apache_Airflow[amazon, cncf.kubernetes,statsd,gcp]==2.10.3 # ours\r\n-r more.txt\r\n";
-        let found = requirements(&[("requirements.txt", text), ("more.txt", "apache-airflow-providers-http<5")]);
+        let text =
+            "\u{feff}Apache_Airflow[amazon, cncf.kubernetes,statsd,gcp]==2.10.3 # ours\r\n-r more.txt\r\n";
+        let found =
+            requirements(&[("requirements.txt", text), ("more.txt", "apache-airflow-providers-http<5")]);
         let providers = ["amazon", "cncf-kubernetes", "google", "http<5"];
         assert_eq!(found.lines[..4], providers.map(|name| format!("apache-airflow-providers-{name}")));
         assert_eq!(found.airflow, Some(Flavor::V2));
@@ -260,7 +272,8 @@ mod tests {
 
     #[test]
     fn airflows_constraints_give_only_the_version() {
-        let line = r#"--constraint "https://example.com/apache/airflow/constraints-2.7.2/constraints-3.11.txt""#;
+        let line =
+            r#"--constraint "https://example.com/apache/airflow/constraints-2.7.2/constraints-3.11.txt""#;
         let found = requirements(&[("requirements.txt", line)]);
         assert_eq!((found.lines.join(" "), found.airflow), (BASE.to_owned(), Some(Flavor::V2)));
     }
@@ -268,7 +281,8 @@ mod tests {
     #[test]
     fn a_pyproject_counts_only_if_it_declares_a_project() {
         assert!(requirements(&[("pyproject.toml", "[tool.ruff]")]).pyproject.is_none());
-        let found = requirements(&[("pyproject.toml", "[project]\ndependencies = ['apache-airflow[slack]>=3.1']")]);
+        let found =
+            requirements(&[("pyproject.toml", "[project]\ndependencies = ['apache-airflow[slack]>=3.1']")]);
         assert_eq!((&*found.lines[0], found.airflow), ("apache-airflow-providers-slack", Some(Flavor::V3)));
     }
 

@@ -19,7 +19,8 @@ pub fn find(project: &Project) -> Option<PathBuf> {
     let installed = Some(project.cache.join("uv/bin/uv")).filter(|path| path.is_file());
     let beside_us = env::current_exe().ok().and_then(|path| path.parent().map(Path::to_owned));
     // A shim is slow, and fails in a project whose `.python-version` names a Python that has no uv.
-    let folders = beside_us.into_iter().chain(search_path(project)).filter(|folder| !folder.ends_with("shims"));
+    let folders =
+        beside_us.into_iter().chain(search_path(project)).filter(|folder| !folder.ends_with("shims"));
     named.or(installed).or_else(|| folders.map(|folder| folder.join("uv")).find(|path| path.is_file()))
 }
 
@@ -35,7 +36,8 @@ pub fn command(project: &Project) -> Result<impl Fn(&[&str]) -> Command> {
         let mut command = Command::new(&uv);
         command.args(arguments).current_dir(&project.root).env_clear().envs(project.task_variables());
         command.env("PATH", &path).env_remove("PYTHONPATH");
-        for (ours, pips) in [("UV_INDEX_URL", "PIP_INDEX_URL"), ("UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")] {
+        for (ours, pips) in [("UV_INDEX_URL", "PIP_INDEX_URL"), ("UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")]
+        {
             command.envs(project.variable(ours).or(project.variable(pips)).map(|url| (ours, url)));
         }
         command
@@ -49,7 +51,8 @@ fn install(project: &Project) -> Result<PathBuf> {
         eprintln!("Installing uv, which manages Python environments");
         let mut pip = Command::new("python3");
         pip.args(["-m", "pip", "install", "--quiet", "--no-user", REQUIREMENT, "--target"]).arg(&folder);
-        run(pip.current_dir(&project.cache)).context("Python DAGs need uv, or a python3 with pip, on the PATH")
+        run(pip.current_dir(&project.cache))
+            .context("Python DAGs need uv, or a python3 with pip, on the PATH")
     })?;
     Ok(uv)
 }
@@ -57,7 +60,10 @@ fn install(project: &Project) -> Result<PathBuf> {
 /// The PATH, then pyenv's Pythons, whose shims answer only for the version in use.
 fn search_path(project: &Project) -> Vec<PathBuf> {
     let mut folders: Vec<_> = env::split_paths(project.variable("PATH").unwrap_or_default()).collect();
-    let versions = folders.iter().filter(|folder| folder.ends_with("shims")).map(|shims| shims.with_file_name("versions"));
+    let versions = folders
+        .iter()
+        .filter(|folder| folder.ends_with("shims"))
+        .map(|shims| shims.with_file_name("versions"));
     let installed = versions.flat_map(fs::read_dir).flatten().flatten();
     let mut hidden: Vec<_> = installed.map(|version| version.path().join("bin")).collect();
     hidden.sort();

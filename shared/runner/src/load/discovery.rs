@@ -29,16 +29,18 @@ pub fn find(project: &Project) -> Found {
         if !fs::metadata(&folder).is_ok_and(|folder| seen.insert((folder.dev(), folder.ino()))) {
             continue;
         }
-        let listed = Rules::of(&folder, project).map_err(|error| (folder.join(IGNORE_FILE), error)).and_then(|own| {
-            rules.extend(own.map(Arc::new));
-            entries(&folder).map_err(|error| (folder.clone(), error.into()))
-        });
+        let listed =
+            Rules::of(&folder, project).map_err(|error| (folder.join(IGNORE_FILE), error)).and_then(|own| {
+                rules.extend(own.map(Arc::new));
+                entries(&folder).map_err(|error| (folder.clone(), error.into()))
+            });
         let entries = listed.unwrap_or_else(|(path, error)| {
             found.insert(name(&path), Some(format!("{error:#}")));
             Vec::new()
         });
         for (path, is_link, is_folder) in entries {
-            let verdict = rules.iter().rev().find_map(|rules: &Arc<Rules>| rules.ignores(&path, is_folder, project));
+            let verdict =
+                rules.iter().rev().find_map(|rules: &Arc<Rules>| rules.ignores(&path, is_folder, project));
             if verdict == Some(true) || project.excludes(&path, is_folder) {
                 continue;
             }
@@ -68,7 +70,8 @@ fn entries(folder: &Path) -> std::io::Result<Vec<(PathBuf, bool, bool)>> {
         if name.starts_with('.') || name == "__pycache__" {
             continue;
         }
-        let (is_folder, is_file) = if kind.is_symlink() { (path.is_dir(), path.is_file()) } else { (kind.is_dir(), kind.is_file()) };
+        let (is_folder, is_file) =
+            if kind.is_symlink() { (path.is_dir(), path.is_file()) } else { (kind.is_dir(), kind.is_file()) };
         if is_folder || is_file && (name.ends_with(".py") || name.ends_with(".zip") || is_yaml(&name)) {
             entries.push((path, kind.is_symlink(), is_folder));
         }
@@ -83,7 +86,8 @@ pub fn mentions_dags(content: &[u8], project: &Project) -> bool {
     // Without its zero bytes a UTF-16 file is seen to be a DAG file, and so gets an error that says why not.
     let content: Vec<_> = content.iter().filter(|byte| **byte != 0).map(u8::to_ascii_lowercase).collect();
     let has = |word: &str| memchr::memmem::find(&content, word.as_bytes()).is_some();
-    matches!(safe_mode.as_deref(), Some("false" | "f" | "0")) || has("airflow") && (has("dag") || has("asset"))
+    matches!(safe_mode.as_deref(), Some("false" | "f" | "0"))
+        || has("airflow") && (has("dag") || has("asset"))
 }
 
 /// One `.airflowignore`.
@@ -98,7 +102,8 @@ impl Rules {
         let uncommented = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
         let lines: Vec<_> = uncommented.filter(|line| !line.is_empty()).collect();
         let expressions = || RegexSet::new(&lines).map(Self::Expressions);
-        let only_an_expression = |line: &&str| line.contains(['^', '$', '|', '\\']) || line.len() > 2 && line.contains(".*");
+        let only_an_expression =
+            |line: &&str| line.contains(['^', '$', '|', '\\']) || line.len() > 2 && line.contains(".*");
         match project.config("core", "dag_ignore_file_syntax") {
             Some("regexp") => {
                 // As in Airflow, a line that is not an expression matches nothing.

@@ -166,7 +166,8 @@ impl Batch {
             }
         };
 
-        let Loaded { dags, errors, plugin_errors, menu_links, mut sources, stamps, volatile, libraries } = loaded;
+        let Loaded { dags, errors, plugin_errors, menu_links, mut sources, stamps, volatile, libraries } =
+            loaded;
         let hash = runtime.code.keep(file, &sources).await.context("cannot store the file's code")?;
         if was_bare {
             runtime.learn(&(runtime.code.id(&hash), file.to_owned()), &libraries);
@@ -191,14 +192,16 @@ impl Batch {
     async fn converse(&self, file: &str, secrets: &UserSecrets) -> Result<(Ending<()>, bool)> {
         let _importing = self.importing.acquire().await?;
         let runtime = &self.runtime;
-        let conversation = Conversation { secrets, place: &runtime.place, job: None, grace: Duration::from_millis(500) };
+        let conversation =
+            Conversation { secrets, place: &runtime.place, job: None, grace: Duration::from_millis(500) };
         let mut may_retry = true;
         loop {
             let computing = self.computing.acquire().await?;
             let libraries = self.libraries.lock().1.clone();
             let mut child = runtime.fork(&libraries).await?;
             let ending = {
-                let (command, limit) = (Command::Load { file }, sleep(runtime.project.settings.import_timeout));
+                let (command, limit) =
+                    (Command::Load { file }, sleep(runtime.project.settings.import_timeout));
                 let mut ending = pin!(conversation.hold(&mut child, &command, limit));
                 let quick = timeout(SLOW_IMPORT, &mut ending).await;
                 drop(computing);
@@ -229,11 +232,15 @@ pub fn error_at(file: &str, line: Option<u32>, cause: &str) -> ImportError {
 }
 
 fn check(dag: &Json, file: &str) -> Result<DagDef, ImportError> {
-    let mut definition: DagDef = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(dag.text()))
-        .map_err(|error| error_at(file, None, &format!("a DAG has a value that cannot be used: {error}")))?;
+    let mut definition: DagDef = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(
+        dag.text(),
+    ))
+    .map_err(|error| error_at(file, None, &format!("a DAG has a value that cannot be used: {error}")))?;
     definition.file = file.to_owned();
     let line = definition.line;
-    Graph::new(definition).map(|graph| graph.def).map_err(|error| error_at(file, error.line.or(line), &error.message))
+    Graph::new(definition)
+        .map(|graph| graph.def)
+        .map_err(|error| error_at(file, error.line.or(line), &error.message))
 }
 
 /// The innermost line of the file in what Python's `faulthandler` wrote.

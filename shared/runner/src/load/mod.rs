@@ -59,7 +59,10 @@ impl Loader {
     pub fn new(runtime: Arc<Runtime>, secrets: Arc<dyn Secrets>) -> Self {
         let folder = &runtime.project.dags_folder;
         if !folder.is_dir() {
-            tracing::warn!("there is no folder {}: make it, or set `dags_folder` in leeward.toml", folder.display());
+            tracing::warn!(
+                "there is no folder {}: make it, or set `dags_folder` in leeward.toml",
+                folder.display()
+            );
         }
         let (files, owners, plugin_errors, running, being_read) = Default::default();
         Self { runtime, secrets, files, owners, plugin_errors, running, being_read }
@@ -72,7 +75,8 @@ impl Loader {
         let mut removed = BTreeSet::new();
         let found = self.discover().await?;
         let gone: Vec<_> = self.files.keys().filter(|file| !found.contains_key(*file)).cloned().collect();
-        removed.extend(gone.into_iter().filter(|file| self.release(file).is_some_and(|known| known.was_given)));
+        removed
+            .extend(gone.into_iter().filter(|file| self.release(file).is_some_and(|known| known.was_given)));
 
         let mut stale = self.stale(&found).await;
         let deadline = patience.map(|patience| Instant::now() + patience);
@@ -88,7 +92,12 @@ impl Loader {
             }
             // A file that lost a DAG to another gets it once the other has let it go.
             let has_claim = |known: &Known| known.duplicates.iter().any(|dag| !self.owners.contains_key(dag));
-            stale = self.files.iter().filter(|(_, known)| has_claim(known)).map(|(file, _)| file.clone()).collect();
+            stale = self
+                .files
+                .iter()
+                .filter(|(_, known)| has_claim(known))
+                .map(|(file, _)| file.clone())
+                .collect();
             stale.retain(|file| !self.being_read.contains(file));
             if stale.is_empty() {
                 break;
@@ -102,7 +111,8 @@ impl Loader {
     /// Reads files until it has the DAG, beginning with those that name it. Gives all that it read.
     pub async fn find(&mut self, dag_id: &str) -> Result<Vec<LoadedFile>> {
         let found = self.discover().await?;
-        let (root, files, id) = (self.runtime.project.root.clone(), Vec::from_iter(found.keys().cloned()), dag_id.to_owned());
+        let (root, files, id) =
+            (self.runtime.project.root.clone(), Vec::from_iter(found.keys().cloned()), dag_id.to_owned());
         let mut ranks = spawn_blocking(move || {
             let mut ranks: [Vec<String>; 3] = Default::default();
             files.into_iter().for_each(|file| ranks[rank(&root.join(&file), &id)].push(file));
@@ -112,7 +122,8 @@ impl Loader {
         let mut loaded = Vec::new();
         let batch = Batch::new(self.runtime.clone(), self.secrets.clone());
         for (at, files) in ranks.iter_mut().enumerate() {
-            let mut running: JoinSet<_> = files.drain(..).map(|file| batch.clone().read(file.clone(), found[&file].clone())).collect();
+            let mut running: JoinSet<_> =
+                files.drain(..).map(|file| batch.clone().read(file.clone(), found[&file].clone())).collect();
             let mut readings = Vec::new();
             while let Some(reading) = running.join_next().await.transpose()? {
                 let has_it = reading.loaded.dags.iter().any(|dag| *dag.dag_id == *dag_id);
@@ -160,12 +171,20 @@ impl Loader {
             inputs.is_volatile && age >= self.runtime.project.settings.reload_interval
                 || inputs.used_python && age >= LONGEST_UNREAD
                 || inputs.reads.iter().any(|(name, then)| values[name].is_some_and(|now| now != *then))
-                || inputs.stamps.iter().any(|(path, then)| stamps.entry(path).or_insert_with(|| stamp(path)) != then)
+                || inputs
+                    .stamps
+                    .iter()
+                    .any(|(path, then)| stamps.entry(path).or_insert_with(|| stamp(path)) != then)
         };
         found.keys().filter(|file| !self.being_read.contains(*file) && is_stale(file)).cloned().collect()
     }
 
-    async fn read(&mut self, files: Vec<String>, found: &Found, deadline: Option<Instant>) -> Result<Vec<Reading>> {
+    async fn read(
+        &mut self,
+        files: Vec<String>,
+        found: &Found,
+        deadline: Option<Instant>,
+    ) -> Result<Vec<Reading>> {
         let batch = Batch::new(self.runtime.clone(), self.secrets.clone());
         // Files left over from an earlier call are taken if they are done, but not waited for again.
         let mut awaited: HashSet<_> = files.iter().cloned().collect();
@@ -208,7 +227,8 @@ impl Loader {
             self.owners.extend(kept.map(|dag| (dag.dag_id.clone(), loaded.file.clone())));
         }
 
-        let mut files = self.note_plugin_errors(readings.iter_mut().find_map(|reading| reading.plugin_errors.take()));
+        let mut files =
+            self.note_plugin_errors(readings.iter_mut().find_map(|reading| reading.plugin_errors.take()));
         for Reading { mut loaded, inputs, .. } in readings {
             let LoadedFile { file, dags, errors, .. } = &mut loaded;
             let (mut own, mut duplicates) = (HashSet::new(), Vec::new());
@@ -216,14 +236,16 @@ impl Loader {
                 let owner = self.owners.entry(dag.dag_id.clone()).or_insert_with(|| file.clone());
                 let is_own = owner == file && own.insert(dag.dag_id.clone());
                 if !is_own {
-                    let cause = format!("duplicate DAG id '{}': it is already defined in {owner}", dag.dag_id);
+                    let cause =
+                        format!("duplicate DAG id '{}': it is already defined in {owner}", dag.dag_id);
                     errors.push(error_at(file, dag.line, &cause));
                     duplicates.push(dag.dag_id.clone());
                 }
                 is_own
             });
             let was_given = !dags.is_empty() || !errors.is_empty();
-            let known = Known { inputs, read_at: Instant::now(), dags: Vec::from_iter(own), duplicates, was_given };
+            let known =
+                Known { inputs, read_at: Instant::now(), dags: Vec::from_iter(own), duplicates, was_given };
             self.files.insert(file.clone(), known);
             if was_given || given_before.contains(file) {
                 files.push(loaded);
@@ -252,6 +274,7 @@ fn rank(path: &Path, dag_id: &str) -> usize {
     if !has(dag_id) {
         return if path.file_stem().is_some_and(|stem| stem == dag_id) { 1 } else { 2 };
     }
-    let forms = [format!("\"{dag_id}\""), format!("'{dag_id}'"), format!("def {dag_id}("), format!("\n{dag_id}:")];
+    let forms =
+        [format!("\"{dag_id}\""), format!("'{dag_id}'"), format!("def {dag_id}("), format!("\n{dag_id}:")];
     usize::from(!(forms.iter().any(|form| has(form)) || content.starts_with(format!("{dag_id}:").as_bytes())))
 }

@@ -61,7 +61,9 @@ pub async fn serve(
         Request::Mask { secret } => Json::of(&secrets.hide(&[secret])),
 
         Request::NextSlot { timetable, airflow, last, now } => Json::of(&timetable.next(airflow, last, now)),
-        Request::ManualInterval { timetable, airflow, at } => Json::of(&timetable.manual_interval(airflow, at)),
+        Request::ManualInterval { timetable, airflow, at } => {
+            Json::of(&timetable.manual_interval(airflow, at))
+        }
         Request::PreviousTick { timetable, at } => Json::of(&timetable.previous(at)),
         Request::FollowingTick { timetable, at } => Json::of(&timetable.following(at)),
 

@@ -85,7 +85,13 @@ impl Child {
         let (line, descriptors) = (encode(&Command::Fork {}), ends.each_ref().map(AsRawFd::as_raw_fd));
         let send = || {
             let rights = [ControlMessage::ScmRights(&descriptors)];
-            Ok(sendmsg::<()>(self.socket.as_raw_fd(), &[IoSlice::new(&line)], &rights, MsgFlags::empty(), None)?)
+            Ok(sendmsg::<()>(
+                self.socket.as_raw_fd(),
+                &[IoSlice::new(&line)],
+                &rights,
+                MsgFlags::empty(),
+                None,
+            )?)
         };
         self.socket.async_io(Interest::WRITABLE, send).await.map(drop)
     }

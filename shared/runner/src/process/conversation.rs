@@ -53,9 +53,13 @@ impl fmt::Display for Death {
         match self {
             Self::Unborn => write!(formatter, "could not be started"),
             Self::Ended(None) => write!(formatter, "ended unexpectedly"),
-            Self::Ended(Some(status @ 0..)) => write!(formatter, "exited with status {status} before it had finished"),
+            Self::Ended(Some(status @ 0..)) => {
+                write!(formatter, "exited with status {status} before it had finished")
+            }
             Self::Ended(Some(signal)) => match Signal::try_from(-signal) {
-                Ok(Signal::SIGKILL) => write!(formatter, "was killed by SIGKILL, most likely for being out of memory"),
+                Ok(Signal::SIGKILL) => {
+                    write!(formatter, "was killed by SIGKILL, most likely for being out of memory")
+                }
                 Ok(Signal::SIGSEGV) => write!(formatter, "crashed with a segmentation fault (SIGSEGV)"),
                 Ok(signal) => write!(formatter, "was ended by {signal}"),
                 Err(_) => write!(formatter, "was ended by signal {}", -signal),

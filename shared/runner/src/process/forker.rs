@@ -57,7 +57,9 @@ async fn serve(mut process: Child, mut requests: mpsc::UnboundedReceiver<Request
                 reply
             }
             Some(Request::Warm(modules, mut reply)) => {
-                process.send(&Command::Warm { modules: &modules.iter().map(String::as_str).collect::<Vec<_>>() });
+                process.send(&Command::Warm {
+                    modules: &modules.iter().map(String::as_str).collect::<Vec<_>>(),
+                });
                 tokio::select! {
                     message = next_message(&mut process) => drop(reply.send(message?)),
                     // An import hangs, and whoever asked has given up.

@@ -59,17 +59,28 @@ pub enum Command<'a> {
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     Started(u32),
-    Call { id: String, request: Json },
+    Call {
+        id: String,
+        request: Json,
+    },
     /// The caller was interrupted, and waits no longer.
     Cancel(String),
     Rendered(Json),
 
-    Ready { forkable: bool },
+    Ready {
+        forkable: bool,
+    },
     /// The exit status, or minus the signal. `None` while the child runs.
     Reaped(Option<i32>),
     Loaded(Box<Loaded>),
-    Executed { forkable: bool, libraries: Vec<Module> },
-    Reported { report: Box<RawReport>, libraries: Vec<Module> },
+    Executed {
+        forkable: bool,
+        libraries: Vec<Module>,
+    },
+    Reported {
+        report: Box<RawReport>,
+        libraries: Vec<Module>,
+    },
     Answered(Answer),
     Failed(String),
 }

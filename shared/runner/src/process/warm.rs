@@ -88,12 +88,14 @@ struct Slot {
     is_spoiled: bool,
 }
 
+type SharedSlot = Arc<AsyncMutex<Slot>>;
+
 pub struct Warm {
     project: Arc<Project>,
     given: Option<Interpreter>,
     environment: AsyncMutex<Option<Result<Environment, (Instant, String)>>>,
     /// Each with when it was last used.
-    slots: Mutex<HashMap<Key, (Arc<AsyncMutex<Slot>>, Instant)>>,
+    slots: Mutex<HashMap<Key, (SharedSlot, Instant)>>,
     interpreters: Mutex<Vec<tokio::process::Child>>,
 }
 
@@ -134,7 +136,7 @@ impl Warm {
         process.take(true).context("cannot start a process")
     }
 
-    fn slot(&self, key: &Key) -> Arc<AsyncMutex<Slot>> {
+    fn slot(&self, key: &Key) -> SharedSlot {
         let mut slots = self.slots.lock();
         if slots.len() > MOST_WARM && !slots.contains_key(key) {
             let others = slots.iter().filter(|(key, _)| **key != INTERPRETER);
@@ -158,7 +160,11 @@ impl Warm {
             let process = match slot.process.clone().filter(|process| process.is_alive()) {
                 Some(process) => process,
                 None => {
-                    let child = if key == INTERPRETER { self.start().await? } else { interpreter().await?.take(false)? };
+                    let child = if key == INTERPRETER {
+                        self.start().await?
+                    } else {
+                        interpreter().await?.take(false)?
+                    };
                     slot.imported.clear();
                     slot.process.insert(Arc::new(Incubator::new(child))).clone()
                 }
@@ -182,7 +188,12 @@ impl Warm {
         let _ = std::fs::create_dir_all(&bytecode_folder);
         let (mut child, [socket, output]) = Child::connect(None)?;
         let mut command = tokio::process::Command::from(environment.command(project, &[])?);
-        command.args(["-c", BOOT]).arg(&environment.package).stdin(socket).stdout(output.try_clone()?).stderr(output);
+        command
+            .args(["-c", BOOT])
+            .arg(&environment.package)
+            .stdin(socket)
+            .stdout(output.try_clone()?)
+            .stderr(output);
         let name = environment.interpreter.executable.display();
         self.interpreters.lock().push(command.spawn().with_context(|| format!("cannot start {name}"))?);
         drop(command);

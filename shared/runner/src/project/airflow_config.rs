@@ -20,7 +20,9 @@ pub fn parse(text: &str) -> Result<AirflowConfig> {
             continue;
         }
         let continued = open_key.as_ref().filter(|(_, depth)| indent > *depth);
-        if let (None, Some((name, _))) = (continued, content.strip_prefix('[').and_then(|rest| rest.split_once(']'))) {
+        if let (None, Some((name, _))) =
+            (continued, content.strip_prefix('[').and_then(|rest| rest.split_once(']')))
+        {
             (section, open_key) = (Some(name.trim().to_lowercase()), None);
             continue;
         }
@@ -61,7 +63,8 @@ mod tests {
 
     #[test]
     fn values_are_read_as_configparser_reads_them() {
-        let config = parse("; note\n[Team]\nUrl = a:b;c #d\nlist: [1,\n  [2]]\nformat = %%(x)s \"q\"\n").unwrap();
+        let config =
+            parse("; note\n[Team]\nUrl = a:b;c #d\nlist: [1,\n  [2]]\nformat = %%(x)s \"q\"\n").unwrap();
         let values: Vec<_> = config["team"].values().collect();
         assert_eq!(values, ["%(x)s \"q\"", "[1,\n[2]]", "a:b;c #d"]);
         assert_eq!(parse("[a]\n\noops").unwrap_err().to_string(), "line 3 is not `key = value`");

@@ -45,7 +45,8 @@ pub fn apply(text: &str, variables: &mut Variables) -> Result<Vec<String>> {
 }
 
 fn unescape(text: &str) -> String {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\\([nrt"'\\])"#).expect("a valid pattern"));
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\\([nrt"'\\])"#).expect("a valid pattern"));
     let meaning = |found: &Captures| {
         match &found[1] {
             "n" => "\n",
@@ -79,7 +80,10 @@ mod tests {
         let mut variables = Variables::from([("SET".into(), "process".into())]);
         apply(text, &mut variables).unwrap();
         let values: Vec<_> = variables.values().collect();
-        assert_eq!(values, ["two words", "pa$s#1", r#"{"a": "b"}"#, "${A}", "two words\n\"x\ny", "", "78", "process"]);
+        assert_eq!(
+            values,
+            ["two words", "pa$s#1", r#"{"a": "b"}"#, "${A}", "two words\n\"x\ny", "", "78", "process"]
+        );
     }
 
     #[test]

@@ -50,7 +50,8 @@ impl Project {
     /// `variables` take the place of this process's environment.
     pub fn open_with(root: impl AsRef<Path>, mut variables: Variables) -> Result<Self> {
         let root = root.as_ref();
-        let root = root.canonicalize().with_context(|| format!("cannot open the project {}", root.display()))?;
+        let root =
+            root.canonicalize().with_context(|| format!("cannot open the project {}", root.display()))?;
         ensure!(root.is_dir(), "a project is a folder, and {} is not", root.display());
         ensure!(root.to_str().is_some(), "the project's path {} is not UTF-8", root.display());
         let read = |name| read_text(&root.join(name)).map(Option::unwrap_or_default);
@@ -127,9 +128,12 @@ impl Project {
     pub(crate) fn task_variables(&self) -> Variables {
         let mut variables = self.variables.clone();
         variables.retain(|name, _| {
-            !(name.starts_with("LEEWARD_") && ["PASSWORD", "TOKEN", "SECRET", "KEY"].iter().any(|word| name.contains(word)))
+            !(name.starts_with("LEEWARD_")
+                && ["PASSWORD", "TOKEN", "SECRET", "KEY"].iter().any(|word| name.contains(word)))
         });
-        for (name, path) in [("AIRFLOW_HOME", &self.root), ("PWD", &self.root), ("LEEWARD_CACHE", &self.cache)] {
+        for (name, path) in
+            [("AIRFLOW_HOME", &self.root), ("PWD", &self.root), ("LEEWARD_CACHE", &self.cache)]
+        {
             variables.insert(name.into(), path.to_string_lossy().into());
         }
         variables.extend(self.airflow_major().map(|major| ("LEEWARD_AIRFLOW".into(), major.to_string())));
@@ -167,7 +171,8 @@ fn read_settings(text: &str, config: &AirflowConfig) -> Result<Settings> {
     let mut table: toml::Table = toml::from_str(text)?;
     for (name, section, key) in settings::FROM_AIRFLOW {
         let Some(value) = setting(config, section, key) else { continue };
-        let number: f64 = value.parse().with_context(|| format!("[{section}] {key} must be a number, not {value:?}"))?;
+        let number: f64 =
+            value.parse().with_context(|| format!("[{section}] {key} must be a number, not {value:?}"))?;
         // To Airflow, zero means no limit.
         let number = if number > 0.0 { number.ceil() as i64 } else { i32::MAX.into() };
         table.entry(name).or_insert(number.into());
@@ -179,12 +184,19 @@ fn read_settings(text: &str, config: &AirflowConfig) -> Result<Settings> {
 fn folder(root: &Path, chosen: &Option<PathBuf>, config: &AirflowConfig, usual: &str) -> Result<PathBuf> {
     if let Some(chosen) = chosen {
         let folder = tidy(&root.join(chosen));
-        ensure!(folder.is_dir(), "`{usual}_folder` in leeward.toml is {}, which is not a folder", chosen.display());
+        ensure!(
+            folder.is_dir(),
+            "`{usual}_folder` in leeward.toml is {}, which is not a folder",
+            chosen.display()
+        );
         return Ok(folder);
     }
-    let configured = setting(config, "core", &format!("{usual}_folder")).map(|folder| tidy(&root.join(folder)));
+    let configured =
+        setting(config, "core", &format!("{usual}_folder")).map(|folder| tidy(&root.join(folder)));
     let usual = root.join(usual);
-    Ok(configured.filter(|folder| folder.is_dir() && (folder.starts_with(root) || !usual.is_dir())).unwrap_or(usual))
+    Ok(configured
+        .filter(|folder| folder.is_dir() && (folder.starts_with(root) || !usual.is_dir()))
+        .unwrap_or(usual))
 }
 
 fn tidy(path: &Path) -> PathBuf {

@@ -40,7 +40,9 @@ impl Interruption {
     pub fn explain(self, report: &mut RawReport) -> bool {
         match (&mut report.outcome, self) {
             (Outcome::Failed { reason, .. }, _) => *reason = self.to_string(),
-            (outcome, Self::TimedOut(_)) => (*outcome, report.callbacks_ran) = (Outcome::failed(self.to_string()), false),
+            (outcome, Self::TimedOut(_)) => {
+                (*outcome, report.callbacks_ran) = (Outcome::failed(self.to_string()), false)
+            }
             _ => return false,
         }
         true
@@ -61,7 +63,8 @@ pub async fn interruption(job: &Job, last_moment: Option<Time>, slack: Option<Sp
     let timeout = job.launch.timeout.filter(|_| is_try).zip(slack);
     let began = job.launch.task.as_ref().and_then(|task| task.started_at).unwrap_or_else(Utc::now);
     // A turn that resumes past the timeout still gets the slack, in which to report it.
-    let overdue = timeout.map(|(limit, slack)| ((began + limit).max(Utc::now()) + slack, Interruption::TimedOut(limit)));
+    let overdue = timeout
+        .map(|(limit, slack)| ((began + limit).max(Utc::now()) + slack, Interruption::TimedOut(limit)));
     let ending = last_moment.map(|moment| (moment, Interruption::WorkerEnding));
     let expiry = async {
         let Some((moment, why)) = overdue.into_iter().chain(ending).min_by_key(|(moment, _)| *moment) else {

@@ -99,7 +99,8 @@ async fn in_python(subject: &Subject<'_>, job: &Job, reuse: bool) -> Result<RawR
             why = interruption(job, last_moment, None) => bail!("{why}"),
             process = process => process?,
         };
-        let ending = conversation.hold(&mut child, &command, interruption(job, last_moment, Some(PYTHON_SLACK))).await;
+        let ending =
+            conversation.hold(&mut child, &command, interruption(job, last_moment, Some(PYTHON_SLACK))).await;
         let (mut report, libraries) = match (ending.reply, ending.interrupted) {
             (Ok(Message::Reported { report, libraries }), _) => (*report, libraries),
             (_, Some(why)) => bail!("{why}"),
@@ -132,12 +133,21 @@ async fn in_python(subject: &Subject<'_>, job: &Job, reuse: bool) -> Result<RawR
 
 pub async fn answer(runtime: &Runtime, question: &Question, secrets: &UserSecrets) -> Result<Answer> {
     let (release, file, dag_id, definition) = match question {
-        Question::Plan { dag, .. } | Question::ManualInterval { dag, .. } => (&dag.release, &dag.file, &dag.dag_id, None),
+        Question::Plan { dag, .. } | Question::ManualInterval { dag, .. } => {
+            (&dag.release, &dag.file, &dag.dag_id, None)
+        }
         Question::Render { launch, definition } => {
             (&launch.run.release, &definition.file, &definition.dag_id, Some(&**definition))
         }
     };
-    let subject = Subject { runtime, file: (release.code.clone(), file.clone()), dag_id, definition, secrets, job: None };
+    let subject = Subject {
+        runtime,
+        file: (release.code.clone(), file.clone()),
+        dag_id,
+        definition,
+        secrets,
+        job: None,
+    };
     let (mut child, _) = subject.execute(false).await?;
     let limit = runtime.project.settings.import_timeout;
     let ending = subject.conversation().hold(&mut child, &Command::Answer { question }, sleep(limit)).await;

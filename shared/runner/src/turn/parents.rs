@@ -53,7 +53,9 @@ impl Parents {
 
         let mut parent = run.parent.take();
         if let Some((process, execution)) = &parent
-            && !(process.is_alive() && execution.began.elapsed() < LONGEST_LIFE && subject.adopt(execution).await)
+            && !(process.is_alive()
+                && execution.began.elapsed() < LONGEST_LIFE
+                && subject.adopt(execution).await)
         {
             parent = None;
         }

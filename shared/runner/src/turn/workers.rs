@@ -62,13 +62,18 @@ impl Drop for Place {
 impl Workers {
     pub async fn take(&self, subject: &Subject<'_>, job: &Job) -> Result<(Child, Shift)> {
         let release = &job.launch.run.release;
-        let crew = self.0.lock().entry((release.code.clone(), release.definition.clone())).or_default().clone();
+        let crew =
+            self.0.lock().entry((release.code.clone(), release.definition.clone())).or_default().clone();
         let asked = Instant::now();
         let idle = loop {
             {
                 let mut state = crew.state.lock();
                 let is_stalled = state.last_freed.map_or(asked, |freed| freed.max(asked)).elapsed() >= STALL;
-                if !state.idle.is_empty() || state.busy < cores() || state.turn_time > SHORT_TURN || is_stalled {
+                if !state.idle.is_empty()
+                    || state.busy < cores()
+                    || state.turn_time > SHORT_TURN
+                    || is_stalled
+                {
                     state.busy += 1;
                     break state.idle.pop();
                 }

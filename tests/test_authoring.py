@@ -15,7 +15,9 @@ def test_the_manuals_dag_and_its_test_work(project):
     project.write({"dags/sales.py": dag + main, "test_sales.py": test + "\ntest_sales()\n"})
     environment = os.environ | {"PYTHONPATH": str(REPOSITORY / "python"), "LEEWARD": str(LEEWARD)}
     for script, printed in {"test_sales.py": "", "dags/sales.py": "success\n"}.items():
-        done = subprocess.run([sys.executable, script], cwd=project.root, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, script], cwd=project.root, env=environment, capture_output=True, text=True
+        )
         assert (done.returncode, done.stdout) == (0, printed), done.stderr
     rendered = project.json("tasks", "render", "sales", "regions", "2024-03-01")
     assert rendered["op_kwargs"] == {}

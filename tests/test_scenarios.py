@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+
 from harness.waiting import until
 
 CONFORMANCE = Path(__file__).parent / "conformance"

@@ -18,7 +18,7 @@ _NAMES = {
     ".bases.sensor": "BaseSensorOperator PokeReturnValue",
     ".bases.skipmixin": "SkipMixin",
     ".bases.xcom": "BaseXCom",
-    ".definitions.asset": "Asset AssetAlias AssetAll AssetAny AssetWatcher",
+    ".definitions.asset": "Asset AssetAccessControl AssetAlias AssetAll AssetAny AssetWatcher",
     ".definitions.asset.decorators": "asset",
     ".definitions.asset.metadata": "Metadata",
     ".definitions.callback": "AsyncCallback SyncCallback",
@@ -43,6 +43,8 @@ _NAMES = {
     "airflow.utils.trigger_rule": "TriggerRule",
     "airflow.utils.weight_rule": "WeightRule",
     ".execution_time.task_runner": "TaskInstance",
+    ".execution_time.state_store": "NEVER_EXPIRE",
+    ".io.path": "ObjectStoragePath",
     ".execution_time.macros": "macros",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
@@ -51,8 +53,6 @@ __all__ = sorted(_HOMES)
 _PARTITIONS = ("asset partitions", "Schedule on the whole asset, and put the partition in the event's `extra`.")
 _DEADLINES = ("custom deadline references", "Use the run's logical date, its queued time or a fixed time.")
 _REFUSED = {
-    "ObjectStoragePath": ("ObjectStoragePath", "Use the storage provider's hook, or fsspec."),
-    "AssetAccessControl": ("access control on assets", "Remove it: access is by role."),
     "BaseDeadlineReference": _DEADLINES,
     "deadline_reference": _DEADLINES,
     "MinimumCount": _PARTITIONS,
@@ -72,6 +72,6 @@ def _refusal(name: str, feature: str, instead: str) -> type:
     """Providers import these names without using them, so only their use is refused."""
 
     def refuse(*_: Any, **__: Any) -> None:
-        raise Unsupported(f"{feature} ({name})" if feature != name else name, instead)
+        raise Unsupported(f"{feature} ({name})", instead)
 
     return type(name, (), {"__new__": refuse})

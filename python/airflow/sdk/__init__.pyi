@@ -15,6 +15,7 @@ from airflow.sdk.bases.sensor import PokeReturnValue as PokeReturnValue
 from airflow.sdk.bases.skipmixin import SkipMixin as SkipMixin
 from airflow.sdk.bases.xcom import BaseXCom as BaseXCom
 from airflow.sdk.definitions.asset import Asset as Asset
+from airflow.sdk.definitions.asset import AssetAccessControl as AssetAccessControl
 from airflow.sdk.definitions.asset import AssetAlias as AssetAlias
 from airflow.sdk.definitions.asset import AssetAll as AssetAll
 from airflow.sdk.definitions.asset import AssetAny as AssetAny
@@ -49,7 +50,9 @@ from airflow.sdk.definitions.template import literal as literal
 from airflow.sdk.definitions.variable import Variable as Variable
 from airflow.sdk.definitions.xcom_arg import XComArg as XComArg
 from airflow.sdk.execution_time import macros as macros
+from airflow.sdk.execution_time.state_store import NEVER_EXPIRE as NEVER_EXPIRE
 from airflow.sdk.execution_time.task_runner import TaskInstance as TaskInstance
+from airflow.sdk.io.path import ObjectStoragePath as ObjectStoragePath
 from airflow.timetables.assets import AssetOrTimeSchedule as AssetOrTimeSchedule
 from airflow.timetables.events import EventsTimetable as EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable as CronDataIntervalTimetable

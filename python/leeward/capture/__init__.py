@@ -10,6 +10,7 @@ from airflow.sdk.definitions.dag import DAG
 from leeward import flavor
 from leeward.capture.dag import compile_dag
 from leeward.capture.errors import DefinitionError
+from leeward.capture.policies import apply_policies
 
 __all__ = ["DefinitionError", "begin", "collect", "compile_dag", "end"]
 
@@ -39,4 +40,4 @@ def collect(module: ModuleType) -> list[DAG]:
         # A template field can be given a task's result after its operator was made.
         for task in dag.tasks:
             task.set_xcomargs_dependencies()
-    return dags
+    return apply_policies(dags)

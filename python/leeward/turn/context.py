@@ -13,8 +13,10 @@ from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.execution_time import macros
 from airflow.sdk.execution_time.asset_events import InletEventsAccessors, OutletEventAccessors, TriggeringEvents
 from airflow.sdk.execution_time.context import ConnectionAccessor, VariableAccessor
+from airflow.sdk.execution_time.state_store import TaskStateStoreAccessor
 from airflow.sdk.timezone import coerce_datetime
 from leeward import defaults
+from leeward.unsupported import Missing
 
 if TYPE_CHECKING:
     from leeward.turn.state import Turn
@@ -108,6 +110,8 @@ def _only_in_3() -> Makers:
     return {
         "triggering_asset_events": lambda turn: TriggeringEvents(turn.run.consumed_asset_events, by_uri=False),
         "task_reschedule_count": lambda turn: turn.waits,
+        "task_state_store": lambda turn: TaskStateStoreAccessor(turn.ti),
+        "asset_state_store": lambda _: Missing("asset_state_store", "Keep the value in a Variable."),
         "partition_key": lambda _: None,
     }
 

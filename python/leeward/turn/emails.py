@@ -5,9 +5,8 @@ from __future__ import annotations
 from html import escape
 from typing import Any
 
-from airflow.utils.email import send_email
-
 from airflow.sdk.bases.operator import as_list
+from airflow.utils.email import send_email
 from leeward import defaults, host
 from leeward.turn import jinja
 

@@ -202,3 +202,15 @@ print(report["xcoms"], {"pendulum", "jinja2", "jsonschema", "asyncio"} & set(sys
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.stdout == "[['return_value', '2024-03-01']] set()\n", done.stderr
+
+
+def test_cluster_policies_change_or_hide_dags(engine, monkeypatch):
+    monkeypatch.setitem(host.settings, "root", str(engine.folder))
+    (engine.folder / "config").mkdir()
+    (engine.folder / "config/airflow_local_settings.py").write_text(
+        "from airflow.exceptions import AirflowClusterPolicySkipDag\n"
+        "def dag_policy(dag):\n    if 'draft' in dag.tags: raise AirflowClusterPolicySkipDag\n"
+        "def task_policy(task): task.retries = 4\n"
+    )
+    definition = engine.compile(f"{SDK}    draft = DAG('draft', tags=['draft'])\n    with DAG('kept'): step('a')")
+    assert (definition["dag_id"], definition["tasks"][0]["retry"]["retries"]) == ("kept", 4)

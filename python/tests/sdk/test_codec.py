@@ -71,7 +71,10 @@ def test_comes_back_exactly(value):
 
 
 def test_plain_data_stays_plain():
-    assert encode({"a": [1, 2.5, None, True, "é"], 1: OrderedDict(b=2)}) == {"a": [1, 2.5, None, True, "é"], "1": {"b": 2}}
+    assert encode({"a": [1, 2.5, None, True, "é"], 1: OrderedDict(b=2)}) == {
+        "a": [1, 2.5, None, True, "é"],
+        "1": {"b": 2},
+    }
 
 
 def test_a_class_made_in_a_function_comes_back():

@@ -55,7 +55,9 @@ def test_renders_what_airflow_rendered(engine, row):
 def test_template_files_macros_and_filters(engine):
     (engine.folder / "sql").mkdir()
     (engine.folder / "sql/part.sql").write_text("{{ table() }}")
-    (engine.folder / "query.sql").write_bytes(b"\xef\xbb\xbfSELECT {{ ds | quoted }}\r\nFROM {% include 'part.sql' %}\r\n")
+    (engine.folder / "query.sql").write_bytes(
+        b"\xef\xbb\xbfSELECT {{ ds | quoted }}\r\nFROM {% include 'part.sql' %}\r\n"
+    )
     engine.load(f"""{ECHO}
     with DAG(
         "files",

@@ -41,7 +41,9 @@ def test_inputs_in_the_launch_need_no_query(engine):
         add(add(0))
     """)
     launch = engine.launch("add__1")
-    launch["inputs"] = [{"task_id": "add", "map_index": -1, "xcoms": [{"key": "return_value", "value": {"inline": 41}}]}]
+    launch["inputs"] = [
+        {"task_id": "add", "map_index": -1, "xcoms": [{"key": "return_value", "value": {"inline": 41}}]}
+    ]
     assert turn.run(engine.dag, launch)["xcoms"] == [["return_value", 42]]
     assert "xcoms" not in dict(engine.calls)
 
@@ -207,7 +209,9 @@ def test_the_engine_does_a_triggers_sleeping(engine, body, polls):
 def test_a_trigger_that_fails_or_times_out_fails_its_task(engine):
     engine.load(deferring("raise OSError('no route')"))
     assert "The task's trigger failed: OSError: no route" in poll_to_the_end(engine)[0]["outcome"]["failed"]["reason"]
-    assert "TaskDeferralTimeout" in engine.resume("wait", engine.run("wait"), "timed_out")["outcome"]["failed"]["reason"]
+    assert (
+        "TaskDeferralTimeout" in engine.resume("wait", engine.run("wait"), "timed_out")["outcome"]["failed"]["reason"]
+    )
 
 
 def test_a_custom_timetable_plans_runs(engine):
@@ -221,3 +225,42 @@ def test_a_custom_timetable_plans_runs(engine):
     """)
     slots = turn.answer(engine.dag, {"plan": {"last": None, "count": 5, "range": None}})["slots"]
     assert [slot["run_after"] for slot in slots] == ["2024-01-02T00:00:00+00:00", "2024-01-04T00:00:00+00:00"]
+
+
+def test_a_tasks_state_lasts_from_try_to_try(engine):
+    stored = {}
+    engine.replies["variable"] = lambda key: stored.get(key)
+    engine.replies["set_variable"] = lambda key, value, description: stored.update({key: value})
+    engine.load(f"""{SDK}
+    @task
+    def count(task_state_store):
+        task_state_store.set("tries", task_state_store.get("tries", 0) + 1)
+        task_state_store.set("brief", 1, retention=timedelta(0))
+        return [task_state_store.get("tries"), task_state_store.get("brief")]
+    with DAG("state"):
+        count()
+    """)
+    results = [engine.result("count", run={"key": key}) for key in ("one", "one", "other")]
+    assert results == [[1, None], [2, None], [1, None]]
+
+
+def test_storage_paths_pass_between_tasks(engine):
+    engine.load(f"""{SDK}
+    @task
+    def write():
+        path = ObjectStoragePath("memory://bucket/in") / "a.csv"
+        path.write_text("é")
+        return path
+    @task
+    def read(path):
+        local = ObjectStoragePath("file://{engine.folder}/out")
+        path.parent.move(local, recursive=True)
+        return [path.exists(), *(file.read_text() for file in local.glob("*.csv"))]
+    with DAG("paths"):
+        read(write())
+    remote = ObjectStoragePath("s3://lake@bucket/raw/") / "a.csv"
+    """)
+    engine.run("write")
+    assert engine.result("read") == [False, "é"]
+    remote = engine.module.remote
+    assert (remote.conn_id, remote.bucket, remote.key) == ("lake", "bucket", "raw/a.csv")

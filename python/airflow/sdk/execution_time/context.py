@@ -9,6 +9,7 @@ from airflow.sdk.definitions._internal.types import NOTSET
 from airflow.sdk.definitions.variable import Variable
 from airflow.sdk.execution_time.asset_events import InletEventsAccessors as InletEventsAccessors
 from airflow.sdk.execution_time.asset_events import OutletEventAccessors as OutletEventAccessors
+from airflow.sdk.execution_time.state_store import NEVER_EXPIRE as NEVER_EXPIRE
 
 
 class _ByName:

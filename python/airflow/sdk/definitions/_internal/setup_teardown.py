@@ -36,12 +36,8 @@ class SetupTeardownContext:
         if self.open:
             self.open[-1].inner.append(self)
         work = [task for task in self.work if not task.is_setup and not task.is_teardown]
-        inside = {task.task_id for task in work}
-        # A task next to an inner block is reached through that block.
-        for block in self.inner:
-            inside.update(task.task_id for task in (*block.setups, *block.teardowns))
-        first = [task for task in work if inside.isdisjoint(task.upstream_task_ids)]
-        last = [task for task in work if inside.isdisjoint(task.downstream_task_ids)]
+        first = [task for task in work if not task.upstream_task_ids] or work[:1]
+        last = [task for task in work if not task.downstream_task_ids] or work[-1:]
         for block in self.inner:
             first.extend(block.setups)
             last.extend(block.teardowns)

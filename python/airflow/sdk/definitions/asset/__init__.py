@@ -56,6 +56,7 @@ class Asset(BaseAsset):
         group: str | None = None,
         extra: dict[str, Any] | None = None,
         watchers: list[Any] | None = None,
+        access_control: AssetAccessControl | None = None,
     ) -> None:
         if watchers:
             raise Unsupported("asset watchers", "Post the asset's events to the REST API, or use a sensor.")
@@ -121,6 +122,13 @@ class AssetAlias(BaseAsset):
 
     def __repr__(self) -> str:
         return f"AssetAlias(name={self.name!r})"
+
+
+class AssetAccessControl:
+    """Rules between teams. There are no teams here, so they have no effect, as on an Airflow with one team."""
+
+    def __init__(self, **rules: Any) -> None:
+        vars(self).update(rules)
 
 
 class AssetWatcher:

@@ -25,11 +25,13 @@ def enter_project(kept: dict[str, str]) -> Sources:
     return Sources({absolute(file): text for file, text in kept.items()}, host.settings["bytecode_folder"])
 
 
-def load_plugins() -> list[tuple[str, str]]:
-    """Gives the files that failed, each with its error."""
+def load_plugins() -> tuple[list[tuple[str, str]], dict[str, str]]:
+    """Gives the files that failed, each with its error, and the links for the menu."""
+    if not os.path.isdir(host.settings["plugins_folder"]):
+        return [], {}
     from airflow import plugins_manager
 
-    return list(plugins_manager.load_plugins())
+    return plugins_manager.load_plugins(), plugins_manager.menu_links()
 
 
 def execute(file: str) -> list[Any]:

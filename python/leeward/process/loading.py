@@ -24,14 +24,14 @@ _IMPORTED_NAME = re.compile(r"(?:^|[(,])[\s\\]*([\w.]+)")
 
 
 def load(file: str) -> dict[str, Any]:
-    from airflow import plugins_manager
-
     sources = dag_file.enter_project({})
     inputs = _Inputs()
     inputs.watch(host.settings["plugins_folder"])
-    dags, errors, plugin_errors = [], [], []
+    dags, errors = [], []
+    plugin_errors: list[tuple[str, str]] = []
+    menu_links: dict[str, str] = {}
     try:
-        plugin_errors = dag_file.load_plugins()
+        plugin_errors, menu_links = dag_file.load_plugins()
         for dag in dag_file.execute(file):
             try:
                 dags.append(capture.compile_dag(dag))
@@ -47,7 +47,7 @@ def load(file: str) -> dict[str, Any]:
         "dags": dags,
         "errors": errors,
         "plugin_errors": {os.path.relpath(path, root): dag_file.printable(message) for path, message in plugin_errors},
-        "menu_links": plugins_manager.menu_links(),
+        "menu_links": menu_links,
         "sources": {os.path.relpath(path, root): text for path, text in sources.texts.items()},
         "stamps": {path: stamp for path, stamp in inputs.stamps.items() if path not in inputs.written},
         "volatile": inputs.volatile,

@@ -67,7 +67,7 @@ class Process:
             libraries.site_packages = (settings["site_packages"] + os.sep,)
         _volunteer_for_the_oom_killer()
         logs.install()
-        for module in ("leeward.process.loading", "leeward.turn", "airflow.plugins_manager"):
+        for module in ("leeward.process.loading", "leeward.turn"):
             __import__(module)
         return self.warm([])
 

@@ -13,7 +13,7 @@ use crate::project::{Preinstalled, Project, read_text};
 pub const REPLACED: &str = "apache-airflow apache-airflow-core apache-airflow-task-sdk apache-airflow-providers-standard dag-factory";
 
 /// What our package imports, and what providers use without declaring it.
-const BASE: &str = "asgiref attrs jinja2 jsonschema lazy-object-proxy packaging pendulum python-dateutil \
+const BASE: &str = "asgiref attrs deprecated jinja2 jsonschema lazy-object-proxy packaging pendulum python-dateutil \
     python-slugify pyyaml requests tenacity typing-extensions";
 const WITH_AIRFLOW: &str = "[common-compat,common-io,common-sql,ftp,http,imap,smtp,sqlite] \
     croniter cryptography dill httpx psutil pydantic pytz sqlalchemy tabulate";

@@ -7,8 +7,11 @@ use leeward_core::model::Flavor;
 use leeward_core::schedule::{Slot, Timetable};
 use leeward_core::time::Time;
 use leeward_engine::runner::{Job, RunQuery, Secrets, TriggerRequest, XcomQuery};
+use leeward_engine::vault::Connection;
+use leeward_engine::vault::masking::{MASK, is_secret_name, secrets_in};
 use leeward_native::Workplace;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::secrets::UserSecrets;
@@ -21,7 +24,13 @@ enum Request {
     SetVariable { key: String, value: String, description: Option<String> },
     DeleteVariable { key: String },
     Connection { id: String, environment: Option<String> },
+    ParseConnection { id: String, text: String },
+    ConnectionUri { connection: Connection },
+
     Mask { secret: String },
+    MaskNamed { name: String, value: Value },
+    Masked { text: String },
+    Redact { name: String, value: Json },
 
     NextSlot { timetable: Timetable, airflow: Flavor, last: Option<Slot>, now: Time },
     ManualInterval { timetable: Timetable, airflow: Flavor, at: Time },
@@ -58,7 +67,18 @@ pub async fn serve(
         }
         Request::DeleteVariable { key } => Json::of(&secrets.delete_variable(&key).await?),
         Request::Connection { id, environment } => Json::of(&secrets.connection_or(&id, environment).await?),
+        Request::ParseConnection { id, text } => {
+            let connection = Connection::parse(&id, &text)?;
+            secrets.hide(&connection.secrets());
+            Json::of(&connection)
+        }
+        Request::ConnectionUri { connection } => Json::of(&connection.to_uri()),
+
         Request::Mask { secret } => Json::of(&secrets.hide(&[secret])),
+        Request::MaskNamed { name, value } => Json::of(&secrets.hide(&secrets_in(&name, &value))),
+        Request::Masked { text } => Json::of(&secrets.masks().text(&text)),
+        Request::Redact { name, .. } if is_secret_name(&name) => Json::of(&MASK),
+        Request::Redact { value, .. } => secrets.masks().json(&value),
 
         Request::NextSlot { timetable, airflow, last, now } => Json::of(&timetable.next(airflow, last, now)),
         Request::ManualInterval { timetable, airflow, at } => {

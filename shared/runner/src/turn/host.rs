@@ -109,7 +109,9 @@ impl Host for MaskingHost {
     }
 
     fn signal_token(&self, task_id: &TaskId, map_index: MapIndex) -> String {
-        self.engine.signal_token(task_id, map_index)
+        let token = self.engine.signal_token(task_id, map_index);
+        self.secrets.hide(std::slice::from_ref(&token));
+        token
     }
 
     fn base_url(&self) -> String {

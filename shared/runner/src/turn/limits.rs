@@ -61,7 +61,10 @@ pub fn last_moment(job: &Job, grace: Duration) -> Option<Time> {
 pub async fn interruption(job: &Job, last_moment: Option<Time>, slack: Option<Span>) -> Interruption {
     let is_try = !matches!(job.launch.work, Work::Callback(_));
     let timeout = job.launch.timeout.filter(|_| is_try).zip(slack);
-    let began = job.launch.task.as_ref().and_then(|task| task.started_at).unwrap_or_else(Utc::now);
+    // As in Airflow, each poke of a rescheduled sensor has the whole limit. It carries no state.
+    let is_continuing = matches!(job.launch.work, Work::Resume { state: Some(_), .. });
+    let began = job.launch.task.as_ref().and_then(|task| task.started_at).filter(|_| is_continuing);
+    let began = began.unwrap_or_else(Utc::now);
     // A turn that resumes past the timeout still gets the slack, in which to report it.
     let overdue = timeout
         .map(|(limit, slack)| ((began + limit).max(Utc::now()) + slack, Interruption::TimedOut(limit)));

@@ -30,7 +30,7 @@ def display(value: Any, limit: float = inf) -> Any:
         if isinstance(item, (dict, list, tuple, set, frozenset)) and depth > 32:
             return _CUT
         if isinstance(item, dict):
-            entries = {}
+            entries: dict[str, Any] = {}
             for key, inner in item.items():
                 if room < 0:
                     return {**entries, _CUT: None}

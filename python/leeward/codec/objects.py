@@ -87,6 +87,7 @@ def _describe_instance(value: Any) -> tuple[str, Any] | None:
     form = _form_of(kind)
     if form is None:
         return None
+    state: Any
     if form == "custom":
         state = [value.serialize(), getattr(kind, "__version__", 0)]
     elif form == "enum":

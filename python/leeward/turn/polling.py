@@ -74,7 +74,7 @@ def poll_once(trigger: Any, memory: dict[str, Any], deadline: float | None) -> t
     sleeps = _Sleeps(memory.get("slept", {}), min(turns, _MOST_REPLAYS) if turns & (turns - 1) == 0 else 1)
     allowed = patience if deadline is None else max(1.0, min(patience, deadline - time.time() - _DEADLINE_MARGIN))
     loop = asyncio.new_event_loop()
-    asyncio.sleep = sleeps  # type: ignore[assignment]
+    asyncio.sleep = sleeps
     try:
         sleeps.task = task = loop.create_task(_first_event(trigger))
         loop.run_until_complete(asyncio.wait([task], timeout=allowed))

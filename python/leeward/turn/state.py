@@ -13,7 +13,7 @@ from leeward.turn import context
 from leeward.turn.dag_run import DagRun
 from leeward.turn.xcoms import XComs
 
-_NO_TASK = {"task_id": None, "map_index": -1, "try_number": 0, "max_tries": 0, "waits": 0}
+_NO_TASK: dict[str, Any] = {"task_id": None, "map_index": -1, "try_number": 0, "max_tries": 0, "waits": 0}
 
 
 class Turn:

@@ -29,7 +29,7 @@ def map_keys(dag: Any) -> dict[str, set[str]]:
                 for task, key in source.iter_references() if isinstance(source, XComArg) else ():
                     if not task.get_needs_expansion():
                         dag._map_keys.setdefault(task.task_id, set()).add(key)
-    return dag._map_keys  # type: ignore[no-any-return]
+    return dag._map_keys
 
 
 class XComs:
@@ -60,7 +60,7 @@ class XComs:
             return {}
         return {"dag_id": dag_id, "run_id": run_id, "include_prior_dates": bool(include_prior_dates)}
 
-    def one(self, task_id: str, key: str, map_index: int, scope: Scope | None = None) -> Any:
+    def one(self, task_id: str, key: str | None, map_index: int, scope: Scope | None = None) -> Any:
         """`NOTSET` if there is none."""
         rows = self.rows(task_id, key, map_index, scope)
         return decode(rows[-1]["value"]) if rows else NOTSET

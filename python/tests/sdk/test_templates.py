@@ -78,7 +78,7 @@ def test_an_error_names_the_field_and_a_huge_result_names_the_limit(engine):
     engine.load(f"""{ECHO}
     with DAG("limits"):
         Echo(task_id="typo", text="{{{{ dss }}}}")
-        Echo(task_id="huge", text="{{% for a in range(99999) %}}{{% for b in range(99999) %}}{"x" * 999}{{% endfor %}}{{% endfor %}}")
+        Echo(task_id="huge", text="{{% for a in range(99999) %}}" * 2 + "x" * 999 + "{{% endfor %}}" * 2)
     """)
     assert "'dss' is undefined (in the template field 'text')" in engine.failure("typo")
     assert "16 MiB" in engine.failure("huge")

@@ -64,12 +64,14 @@ def test_limits_on_xcoms_are_named(engine, monkeypatch):
 CALLBACKS = f"""{SDK}
     def note(name):
         return lambda context: seen.append((name, str(context["ti"].state), str(context.get("exception"))))
-    hooks = {{f"on_{{name}}_callback": [lambda _: 1 / 0, note(name)] for name in ("success", "failure", "retry", "skipped")}}
+    events = ("success", "failure", "retry", "skipped")
+    hooks = {{f"on_{{name}}_callback": [lambda _: 1 / 0, note(name)] for name in events}}
     @task(**hooks)
     def work(params):
         if params["error"]:
             raise globals()[params["error"]]("why")
-    with DAG("callbacks", on_failure_callback=lambda context: seen.append((context["reason"], context["dag_run"].state))):
+    def run_failed(context): seen.append((context["reason"], context["dag_run"].state))
+    with DAG("callbacks", on_failure_callback=run_failed):
         work()
 """
 
@@ -130,7 +132,8 @@ def test_on_kill_runs_on_a_timeout_and_on_a_stop(engine):
 
 def test_a_retry_policy_can_end_retries_or_set_the_delay(engine):
     engine.load(f"""{SDK}
-    rules = [RetryRule(KeyError, RetryAction.FAIL), RetryRule("builtins.ArithmeticError", retry_delay=timedelta(seconds=7))]
+    later = RetryRule("builtins.ArithmeticError", retry_delay=timedelta(seconds=7))
+    rules = [RetryRule(KeyError, RetryAction.FAIL), later]
     with DAG("policy", default_args={{"retry_policy": ExceptionRetryPolicy(rules)}}):
         task(lambda: {{}}["a"], task_id="final")(), task(lambda: 1 / 0, task_id="later")()
     """)
@@ -174,7 +177,8 @@ def deferring(body):
             {body}
             yield TriggerEvent((1, 2))
     class Deferring(BaseOperator):
-        def execute(self, context): self.defer(trigger=Watch(), method_name="done", kwargs={{"note": {{3}}}}, timeout=3600)
+        def execute(self, context):
+            self.defer(trigger=Watch(), method_name="done", kwargs={{"note": {{3}}}}, timeout=3600)
         def done(self, context, event, note): return repr((event, note))
     with DAG("triggers"):
         Deferring(task_id="wait")
@@ -219,7 +223,8 @@ def test_a_custom_timetable_plans_runs(engine):
     from airflow.timetables.base import DagRunInfo, Timetable
     class Alternate(Timetable):
         def next_dagrun_info(self, *, last_automated_data_interval, restriction):
-            start = last_automated_data_interval.end.add(days=1) if last_automated_data_interval else restriction.earliest
+            last = last_automated_data_interval
+            start = last.end.add(days=1) if last else restriction.earliest
             return DagRunInfo.interval(start, start.add(days=1))
     dag = DAG("custom", schedule=Alternate(), start_date=datetime(2024, 1, 1), end_date=datetime(2024, 1, 4))
     """)

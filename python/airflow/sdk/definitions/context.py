@@ -55,7 +55,7 @@ class Context(dict[str, Any]):
         return super()
 
     def __iter__(self) -> Iterator[str]:
-        return self._filled().__iter__()  # type: ignore[no-any-return]
+        return self._filled().__iter__()
 
     def __len__(self) -> int:
         return len(self._makers.keys() | super().keys())

@@ -111,7 +111,7 @@ class ParamsDict(MutableMapping[str, Any]):
     def values(self) -> Any:
         return self._params.values()
 
-    def update(self, other: Any = (), /, **more: Any) -> None:  # type: ignore[override]
+    def update(self, other: Any = (), /, **more: Any) -> None:
         super().update(other._params if isinstance(other, ParamsDict) else other, **more)
 
     def copy(self) -> ParamsDict:

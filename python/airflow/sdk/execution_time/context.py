@@ -47,7 +47,7 @@ class ConnectionAccessor(_ByName):
 
 
 def context_get_outlet_events(context: Any) -> OutletEventAccessors:
-    return context.setdefault("outlet_events", OutletEventAccessors())  # type: ignore[no-any-return]
+    return context.setdefault("outlet_events", OutletEventAccessors())
 
 
 def context_to_airflow_vars(context: Any, in_env_var_format: bool = False) -> dict[str, str]:

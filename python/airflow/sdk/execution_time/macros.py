@@ -47,4 +47,4 @@ def ds_format_locale(ds: str, input_format: str, output_format: str, locale: Any
 def datetime_diff_for_humans(dt: Any, since: datetime | None = None) -> str:
     import pendulum
 
-    return str(pendulum.instance(dt).diff_for_humans(since))  # type: ignore[arg-type]
+    return str(pendulum.instance(dt).diff_for_humans(since))

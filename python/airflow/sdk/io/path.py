@@ -32,8 +32,12 @@ def get_fs(scheme: str, conn_id: str | None = None, storage_options: dict[str, A
 class ObjectStoragePath:
     """The user's name in a URL, as in `s3://aws_default@bucket/key`, is a Connection's id."""
 
+    protocol: str
+    conn_id: str | None
+    storage_options: dict[str, Any]
+
     def __init__(self, *parts: Any, protocol: str | None = None, conn_id: str | None = None, **options: Any) -> None:
-        first = parts[0] if parts else ""
+        first: Any = parts[0] if parts else ""
         if isinstance(first, ObjectStoragePath):
             protocol, conn_id = first.protocol, conn_id or first.conn_id
             first, options = first.path, {**first.storage_options, **options}
@@ -43,6 +47,8 @@ class ObjectStoragePath:
             if "@" in first.partition("/")[0]:
                 named, _, first = first.partition("@")
                 conn_id = conn_id or named
+        if protocol and protocol not in _LOCAL:
+            first = first.lstrip("/")
         self.protocol = protocol or ""
         self.conn_id = conn_id
         self.storage_options = options
@@ -55,7 +61,7 @@ class ObjectStoragePath:
         return other
 
     def _each_at(self, paths: Iterable[str]) -> Iterator[ObjectStoragePath]:
-        return (self._at(path) for path in paths if path.rstrip("/") != self.path)
+        return (self._at(path) for path in paths if path.strip("/") != self.path.strip("/"))
 
     def __getattr__(self, name: str) -> Any:
         if name in ("name", "stem", "suffix", "suffixes", "parts", "match"):

@@ -12,7 +12,7 @@ def as_time(name: str, value: Any, zone: Any = None) -> datetime | None:
     if value is None or value == "":
         return None
     if isinstance(value, str):
-        return timezone.parse(value, zone and timezone.describe_zone(zone))  # type: ignore[no-any-return]
+        return timezone.parse(value, zone and timezone.describe_zone(zone))
     if isinstance(value, datetime):
         return timezone.aware(value, zone)
     hint = " Add a time of day, as in datetime(2024, 1, 1)." if isinstance(value, date) else ""

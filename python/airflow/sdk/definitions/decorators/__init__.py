@@ -17,7 +17,7 @@ from airflow.sdk.definitions.decorators.task_group import task_group as task_gro
 def _find_decorator(name: str) -> TaskDecorator | None:
     from airflow.providers_manager import ProvidersManager
 
-    return ProvidersManager().taskflow_decorators.get(name)  # type: ignore[no-any-return]
+    return ProvidersManager().taskflow_decorators.get(name)
 
 
 class TaskDecoratorCollection:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from leeward import host
+from leeward import host, log
 
 
 def install() -> None:
@@ -33,7 +33,7 @@ def _configure() -> None:
     import logging
     import time
 
-    formatter = logging.Formatter("[%(asctime)s.%(msecs)03dZ] %(levelname)s - %(message)s", "%Y-%m-%dT%H:%M:%S")
+    formatter = logging.Formatter(log.FORMAT, log.TIME_FORMAT)
     formatter.converter = time.gmtime
     handler = logging.StreamHandler(sys.__stderr__)
     handler.setFormatter(formatter)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+# `signal` wraps these calls in enum conversions, whose code costs a forked task some twenty copied pages.
+import _signal as signal
 import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -28,8 +29,9 @@ from airflow.sdk.execution_time.context import context_to_airflow_vars
 from airflow.sdk.execution_time.timeout import timeout
 from leeward import control, host
 from leeward.codec.display import display
+from leeward.log import log
 from leeward.turn import callbacks, waiting
-from leeward.turn.errors import describe, log, log_error
+from leeward.turn.errors import describe, log_error
 from leeward.turn.state import Turn
 
 # How much of each rendered field is kept for display, in characters.
@@ -223,7 +225,8 @@ def _show_fields(task: Any) -> None:
 @contextmanager
 def _exported(turn: Turn) -> Iterator[None]:
     variables = context_to_airflow_vars(turn.context, in_env_var_format=True)
-    os.environ.update(variables)
+    for name, value in variables.items():
+        os.environ[name] = value
     try:
         yield
     finally:

@@ -13,8 +13,11 @@ from airflow.sdk.definitions.param import Param
 from leeward.flavor import is_own
 from leeward.signatures import parameters_of
 from leeward.turn import context
+from leeward.turn.rehearsal import rehearse
 from leeward.turn.xcoms import map_keys
 
+# A rehearsal costs about what it saves this many tasks.
+_WORTH_REHEARSING = 4
 _DATE_WORDS = ("_date", "data_interval", "prev_", "next_")
 
 
@@ -38,6 +41,9 @@ def prepare(dag: Any) -> None:
     with suppress(Exception):
         _check_params(dag.params)
         _compile_shared(dag, templates)
+    is_busy = len(dag.task_dict) >= _WORTH_REHEARSING or any(task.get_needs_expansion() for task in dag.tasks)
+    if is_busy and any(hasattr(task, "python_callable") for task in dag.tasks):
+        rehearse()
 
 
 def _prepare_task(task: Any, modules: set[str], templates: Counter[str]) -> None:

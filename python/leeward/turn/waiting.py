@@ -13,7 +13,8 @@ from airflow.triggers.base import BaseTaskEndEvent, TriggerEvent
 from leeward import control
 from leeward.codec import decode, encode
 from leeward.lazy import import_name
-from leeward.turn.errors import describe, log, log_error
+from leeward.log import log
+from leeward.turn.errors import describe, log_error
 from leeward.turn.state import Turn
 
 # A wait's state has `method` and `kwargs`, and at most one of these:

@@ -153,7 +153,7 @@ def test_the_projects_settings_are_defaults(engine, monkeypatch):
         ("step('a', retires=3)", "has no argument 'retires'"),
         ("step('a', trigger_rule='all_good')", "'all_good' is not a trigger rule"),
         ("step('a') >> 'b'", "one side is a str"),
-        ("step('a') >> task(print)", "Call the decorated function"),
+        ("step('a') >> task(lambda: 1)", "Call the decorated function"),
         ("task(lambda a: a, task_id='f')(1, 2)", "too many positional arguments"),
         ("task(lambda a: a, task_id='f').expand(a='text')", "must be a list, a dict or a task's result"),
         ("DAG('other', schedule=5)", "A schedule is a cron expression"),
@@ -191,14 +191,15 @@ def test_a_plain_task_loads_no_heavy_library():
 import sys
 from datetime import datetime
 from airflow.sdk import DAG, task
-from leeward import capture, turn
+from leeward import capture, host, turn
+host.channel = "connected"
 with DAG("light", start_date=datetime(2024, 1, 1), schedule="@daily") as dag:
     task(lambda ds: ds, task_id="day")()
 capture.compile_dag(dag)
 turn.prepare(dag)
 attempt = {"task_id": "day", "map_index": -1, "try_number": 1, "max_tries": 0, "waits": 0}
 report = turn.run(dag, {"run": {"logical_date": "2024-03-01T00:00:00Z"}, "task": attempt, "work": "execute"})
-print(report["xcoms"], {"pendulum", "jinja2", "jsonschema", "asyncio"} & set(sys.modules))
+print(report["xcoms"], {"pendulum", "jinja2", "jsonschema", "asyncio", "logging"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.stdout == "[['return_value', '2024-03-01']] set()\n", done.stderr

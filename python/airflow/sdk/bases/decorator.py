@@ -80,7 +80,7 @@ class DecoratedOperator(BaseOperator):
     """Comes first among the bases of a class that turns an operator into a decorator."""
 
     template_fields: Sequence[str] = ("op_args", "op_kwargs")
-    template_fields_renderers: Mapping[str, str] = {"op_args": "py", "op_kwargs": "py"}
+    template_fields_renderers: dict[str, str] = {"op_args": "py", "op_kwargs": "py"}
     shallow_copy_attrs: Sequence[str] = ("python_callable",)
 
     def __init__(

@@ -81,7 +81,7 @@ def as_trigger_rule(value: Any) -> TriggerRule:
 class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOperatorMeta):
     """Subclasses write `execute`, and name in `template_fields` the attributes to render before it."""
 
-    template_fields_renderers: Mapping[str, str] = {}
+    template_fields_renderers: dict[str, str] = {}
     operator_extra_links: Collection[Any] = ()
     shallow_copy_attrs: Sequence[str] = ()
     custom_operator_name: str | None = None

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from types import AsyncGeneratorType, CoroutineType, GeneratorType, SimpleNamespace
 from typing import Any
 
 from airflow.sdk.definitions.asset.metadata import Metadata
+from leeward.log import log
 
 _UNFINISHED = (GeneratorType, AsyncGeneratorType, CoroutineType)
 
@@ -37,7 +37,7 @@ async def _finish_async(result: Any, outlet_events: Callable[[], Any]) -> Any:
 
 def _record(item: Any, outlet_events: Any) -> None:
     if not isinstance(item, Metadata):
-        logging.getLogger("airflow.task").warning("The task yielded a %s, which is not kept", type(item).__name__)
+        log.warning("The task yielded a %s, which is not kept", type(item).__name__)
         return
     outlet_events[item.asset].extra.update(item.extra)
     if item.alias:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from leeward.log import logger
+
+if TYPE_CHECKING:
+    import logging
 
 
 class LoggingMixin:
@@ -15,7 +19,7 @@ class LoggingMixin:
 
     @classmethod
     def logger(cls) -> logging.Logger:
-        return logging.getLogger(f"{cls.__module__}.{cls.__name__}")
+        return logger(f"{cls.__module__}.{cls.__name__}")
 
     @property
     def log(self) -> logging.Logger:
@@ -24,8 +28,8 @@ class LoggingMixin:
             return own  # type: ignore[no-any-return]
         name = self._logger_name or f"{type(self).__module__}.{type(self).__name__}"
         parent = self._log_config_logger_name
-        return logging.getLogger(f"{parent}.{name}" if parent else name)
+        return logger(f"{parent}.{name}" if parent else name)
 
     @log.setter
-    def log(self, logger: logging.Logger) -> None:
-        self._log = logger
+    def log(self, own: logging.Logger) -> None:
+        self._log = own

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
+from leeward.unsupported import Unsupported
 from leeward.virtualenv.call import script_text
 
 
@@ -17,3 +18,8 @@ def write_python_script(
         serializer=jinja_context["pickling_library"],
     )
     Path(filename).write_text(text, encoding="utf-8")
+
+
+def prepare_virtualenv(*args: Any, **kwargs: Any) -> NoReturn:
+    """Older providers import this without calling it."""
+    raise Unsupported("prepare_virtualenv", "Use @task.virtualenv or PythonVirtualenvOperator.")

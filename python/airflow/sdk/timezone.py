@@ -57,9 +57,9 @@ def parse_timezone(name: str | int) -> dt.tzinfo:
 
 
 def local_timezone() -> dt.tzinfo:
-    import pendulum
+    from pendulum.tz.local_timezone import get_local_timezone
 
-    return pendulum.local_timezone()
+    return get_local_timezone()
 
 
 def is_localized(value: dt.datetime) -> bool:

@@ -67,7 +67,10 @@ def _describe_time(value: Any) -> tuple[str, Any] | None:
     prefix = "pendulum." if type(value).__module__.startswith("pendulum") else ""
     if isinstance(value, datetime):
         wall = datetime.combine(date(value.year, value.month, value.day), datetime.time(value))
-        return f"{prefix}datetime", [wall.isoformat(), value.tzinfo, value.fold]
+        zone: Any = value.tzinfo
+        # pytz has one object for each offset of a zone, and leaves `fold` unset.
+        fold = not value.dst() if hasattr(zone, "localize") else value.fold
+        return f"{prefix}datetime", [wall.isoformat(), zone, int(fold)]
     if isinstance(value, date):
         return f"{prefix}date", date.isoformat(value)
     if isinstance(value, time):
@@ -78,6 +81,8 @@ def _describe_time(value: Any) -> tuple[str, Any] | None:
     if isinstance(value, tzinfo):
         from airflow.sdk.timezone import describe_zone
 
+        if type(value).__module__.startswith("pytz") and getattr(value, "zone", None):
+            return "pytz.timezone", describe_zone(value)
         return f"{prefix}timezone", "UTC" if value is timezone.utc else describe_zone(value)
     return None
 
@@ -170,6 +175,8 @@ def _zone(zone: str | int) -> tzinfo:
 
 def _datetime(kind: Any, stored: list[Any]) -> Any:
     wall = datetime.fromisoformat(stored[0])
+    if hasattr(stored[1], "localize"):
+        return stored[1].localize(wall, is_dst=not stored[2])
     return kind(*wall.timetuple()[:6], wall.microsecond, tzinfo=stored[1], fold=stored[2])
 
 
@@ -190,6 +197,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "timezone": _zone,
     "pendulum.datetime": lambda stored: _datetime(import_module("pendulum").DateTime, stored),
     "pendulum.date": lambda text: import_module("pendulum").Date.fromisoformat(text),
+    "pytz.timezone": lambda name: import_module("pytz").timezone(name),
     "pendulum.timezone": lambda zone: import_module("pendulum").timezone(zone),
 }
 

@@ -113,6 +113,7 @@ def _only_in_3() -> Makers:
         "task_state_store": lambda turn: TaskStateStoreAccessor(turn.ti),
         "asset_state_store": lambda _: Missing("asset_state_store", "Keep the value in a Variable."),
         "partition_key": lambda _: None,
+        "partition_date": lambda _: None,
     }
 
 
@@ -134,6 +135,7 @@ def _only_in_2() -> Makers:
     }
     return {
         "conf": conf,
+        "expanded_ti_count": _instance_count,
         "execution_date": lambda turn: turn.context["logical_date"],
         "prev_execution_date": _previous_execution_date,
         "next_execution_date": _next_execution_date,
@@ -144,6 +146,12 @@ def _only_in_2() -> Makers:
             for form in ("ds", "ds_nodash")
         },
     }
+
+
+def _instance_count(turn: Turn) -> int | None:
+    task = turn.task and turn.dag.get_task(turn.ti.task_id)
+    mapped = task and (task if task.is_mapped else task.get_closest_mapped_task_group())
+    return mapped.expand_input.count(turn.ti) if mapped else None
 
 
 def _logical_date(turn: Turn) -> datetime:

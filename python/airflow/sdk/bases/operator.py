@@ -66,6 +66,10 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple, set, frozenset)) else [value]
 
 
+def _as_given(value: Any) -> Any:
+    return value
+
+
 def as_trigger_rule(value: Any) -> TriggerRule:
     try:
         rule = value if isinstance(value, TriggerRule) else TriggerRule(value)
@@ -190,11 +194,12 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
         self.pool_slots = pool_slots
         self.sla = as_span("sla", sla)
         self.execution_timeout = as_span("execution_timeout", execution_timeout)
-        self.on_execute_callback = on_execute_callback
-        self.on_failure_callback = on_failure_callback
-        self.on_success_callback = on_success_callback
-        self.on_retry_callback = on_retry_callback
-        self.on_skipped_callback = on_skipped_callback
+        kept = as_list if flavor.evidence.decided == 3 else _as_given
+        self.on_execute_callback: Any = kept(on_execute_callback)
+        self.on_failure_callback: Any = kept(on_failure_callback)
+        self.on_success_callback: Any = kept(on_success_callback)
+        self.on_retry_callback: Any = kept(on_retry_callback)
+        self.on_skipped_callback: Any = kept(on_skipped_callback)
         self._pre_execute_hook = pre_execute
         self._post_execute_hook = post_execute
         self.trigger_rule = as_trigger_rule(trigger_rule)

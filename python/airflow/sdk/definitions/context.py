@@ -16,7 +16,7 @@ _NAMES = """
     prev_execution_date_success prev_start_date_success reason run_id task task_instance task_instance_key_str
     task_reschedule_count templates_dict test_mode ti tomorrow_ds tomorrow_ds_nodash triggering_asset_events
     triggering_dataset_events try_number ts ts_nodash ts_nodash_with_tz var yesterday_ds yesterday_ds_nodash
-    asset_state_store task_state_store
+    asset_state_store partition_date task_state_store
 """
 KNOWN_CONTEXT_KEYS = frozenset(_NAMES.split())
 

@@ -126,7 +126,7 @@ class DAG(LoggingMixin):
         self.doc_md = doc_md
         self.access_control = access_control
         self.is_paused_upon_creation = is_paused_upon_creation
-        self.tags = list(tags or ())
+        self.tags: Any = set(tags or ()) if self._evidence.decided == 3 else list(tags or ())
         self.owner_links = owner_links or {}
         self.auto_register = auto_register
         self.dag_display_name = dag_display_name or dag_id

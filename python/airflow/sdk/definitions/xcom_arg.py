@@ -117,6 +117,8 @@ class PlainXComArg(XComArg):
         ti, source = context["ti"], self.operator
         group = source.get_closest_mapped_task_group()
         in_step = group is not None and group is ti.task.get_closest_mapped_task_group()
+        if group is not None and not in_step and source.dag.flavor == 3:
+            return ti.xcoms.all_of(source.task_id, self.key)
         if source.is_mapped or (group is not None and not in_step):
             return LazyXComSequence(ti.xcoms, source.task_id, self.key)
         value = ti.xcoms.one(source.task_id, self.key, ti.map_index if in_step else -1)

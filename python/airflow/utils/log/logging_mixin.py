@@ -25,7 +25,7 @@ class LoggingMixin:
     def log(self) -> logging.Logger:
         own = vars(self).get("_log")
         if own is not None:
-            return own  # type: ignore[no-any-return]
+            return own
         name = self._logger_name or f"{type(self).__module__}.{type(self).__name__}"
         parent = self._log_config_logger_name
         return logger(f"{parent}.{name}" if parent else name)

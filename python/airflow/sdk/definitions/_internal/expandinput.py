@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import prod
 from typing import Any
 
 from airflow.sdk.definitions._internal.mixins import ResolveMixin, references_in
@@ -24,6 +25,10 @@ def _describe_length(source: XComArg | Sequence[Any]) -> Any:
     return source.describe_length() if isinstance(source, XComArg) else {"literal": len(source)}
 
 
+def _length(source: XComArg | Sequence[Any], ti: Any) -> int:
+    return source.length(ti) if isinstance(source, XComArg) else len(source)
+
+
 class ExpandInput:
     value: Any
 
@@ -37,6 +42,9 @@ class ExpandInput:
     def describe_length(self) -> Any:
         lengths = [_describe_length(source) for source in self.sources()]
         return lengths[0] if len(lengths) == 1 else {"product": lengths}
+
+    def count(self, ti: Any) -> int:
+        return prod(_length(source, ti) for source in self.sources())
 
     def resolve(self, context: Any) -> tuple[Mapping[str, Any], set[int]]:
         """The arguments of this index, and the ids of those that are data and not templates."""
@@ -61,7 +69,7 @@ class DictOfListsExpandInput(ExpandInput):
         for name, source in reversed(self.value.items()):
             position = rest
             if name != first:
-                rest, position = divmod(rest, source.length(ti) if isinstance(source, XComArg) else len(source))
+                rest, position = divmod(rest, _length(source, ti))
             if isinstance(source, XComArg):
                 arguments[name] = source.item(ti, position)
             elif isinstance(source[position], XComArg):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from airflow.exceptions import AirflowException
+from airflow.exceptions import AirflowException, ParamValidationError
 from airflow.sdk import timezone
 from airflow.sdk.bases.operator import as_list
 from airflow.sdk.definitions._internal.types import NOTSET
@@ -40,32 +40,33 @@ def compile_dag(dag: DAG) -> dict[str, Any]:
             tasks.append(compile_task(task, first, last))
     except _BAD_SETTING as error:
         place = f"DAG {dag.dag_id!r}" + (f", task {task.task_id!r}" if task else "")
-        raise DefinitionError(f"{place}: {error}", (task and task._line) or dag._line) from None
+        raise DefinitionError(f"{place}: {error}", (task and task._source_line) or dag._source_line) from None
     return compiled
 
 
 def date_bounds(dag: DAG) -> tuple[datetime | None, datetime | None]:
     """From the first start of any task to the last end, if all have one."""
     starts = [
-        date for date in (dag._start_date, *(task._start_date for task in dag.tasks)) if isinstance(date, datetime)
+        date
+        for date in (dag._plain_start_date, *(task._plain_start_date for task in dag.tasks))
+        if isinstance(date, datetime)
     ]
-    ends = [task._end_date for task in dag.tasks]
+    ends = [task._plain_end_date for task in dag.tasks]
     all_end = ends and all(isinstance(date, datetime) for date in ends)
     first = min(starts, default=dag.default_args.get("start_date"))
-    return first, (dag._end_date or max(ends)) if all_end else dag._end_date
+    return first, (dag._plain_end_date or max(ends)) if all_end else dag._plain_end_date
 
 
 def _settings(dag: DAG, first: datetime | None, last: datetime | None) -> dict[str, Any]:
     timetable = dag.timetable
     timetable.validate()
     schedule = timetable.describe()
-    params = compile_params(dag.params)
-    _check_schedule(dag, schedule, params)
+    _check_schedule(dag, schedule)
     paused = dag.is_paused_upon_creation
     return {
         "dag_id": dag.dag_id,
         "file": os.path.relpath(dag.fileloc or "."),
-        "line": dag._line,
+        "line": dag._source_line,
         "airflow": f"v{dag.flavor}",
         "timetable": {
             "schedule": schedule,
@@ -94,7 +95,7 @@ def _settings(dag: DAG, first: datetime | None, last: datetime | None) -> dict[s
             "failure": bool(dag.on_failure_callback),
             "sla_miss": bool(dag.sla_miss_callback) or any(task.sla and task.email for task in dag.tasks),
         },
-        "params": params,
+        "params": compile_params(dag.params),
         "groups": list(_groups(dag)),
         "display_name": None if dag.dag_display_name == dag.dag_id else text(dag.dag_display_name),
         "description": text(dag.description),
@@ -104,10 +105,12 @@ def _settings(dag: DAG, first: datetime | None, last: datetime | None) -> dict[s
     }
 
 
-def _check_schedule(dag: DAG, schedule: Any, params: list[dict[str, Any]]) -> None:
-    required = [param["name"] for param in params if param["required"]]
-    if required and dag._schedule is not NOTSET and schedule != "never":
-        raise ValueError(f"the param {required[0]!r} needs a default, since a scheduled run has no conf")
+def _check_schedule(dag: DAG, schedule: Any) -> None:
+    if dag._schedule is not NOTSET and schedule != "never":
+        try:
+            dag.params.validate()
+        except ParamValidationError as error:
+            raise ValueError(f"{error}. A scheduled run has no conf, so every param needs a valid default.") from None
     allowed = {getattr(kind, "value", kind) for kind in as_list(dag.allowed_run_types)}
     if allowed and not allowed >= {"manual", "backfill"}:
         raise Unsupported("allowed_run_types", "Remove it, or check `dag_run.run_type` in the first task.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Any
 
-from airflow.sdk.bases.operator import DEFAULT_POOL, as_trigger_rule
+from airflow.sdk.bases.operator import DEFAULT_POOL, as_list, as_trigger_rule
 from airflow.sdk.definitions.asset import Asset, AssetAlias
 from airflow.utils.trigger_rule import TriggerRule
 from airflow.utils.weight_rule import WeightRule
@@ -22,7 +22,9 @@ _FAIL_FAST_RULES = (TriggerRule.ALL_SUCCESS, TriggerRule.ALL_DONE_SETUP_SUCCESS)
 def compile_task(task: Any, first: datetime | None, last: datetime | None) -> dict[str, Any]:
     """`first` and `last` are the bounds of the DAG's timetable."""
     dag, callbacks = task.dag, _callbacks(task)
-    start, end = (date if isinstance(date, datetime) else None for date in (task._start_date, task._end_date))
+    start, end = (
+        date if isinstance(date, datetime) else None for date in (task._plain_start_date, task._plain_end_date)
+    )
     labels = {
         name: dag.get_edge_info(name, task.task_id).get("label") for name in task.upstream_task_ids if dag.edge_info
     }
@@ -31,7 +33,7 @@ def compile_task(task: Any, first: datetime | None, last: datetime | None) -> di
     compiled = given(
         {
             "task_id": task.task_id,
-            "line": task._line,
+            "line": task._source_line,
             "group": task.task_group.group_id,
             "upstream": sorted(task.upstream_task_ids),
             "labels": {name: str(label) for name, label in labels.items() if label},
@@ -51,8 +53,8 @@ def compile_task(task: Any, first: datetime | None, last: datetime | None) -> di
             "weight_rule": _weight_rule(task.weight_rule),
             "queue": task.queue != "default" and text(task.queue),
             "reuse_process": reuses_process(task),
-            "inlets": [inlet.describe() for inlet in task.inlets if isinstance(inlet, (Asset, AssetAlias))],
-            "outlets": [outlet.describe() for outlet in task.outlets if isinstance(outlet, (Asset, AssetAlias))],
+            "inlets": _assets(task.inlets),
+            "outlets": _assets(task.outlets),
             "operator": str(task.operator_name),
             "owner": text(task.owner),
             "display_name": text(task._task_display_name),
@@ -95,6 +97,10 @@ def _does_nothing(task: Any) -> bool:
         if not vars(base).keys().isdisjoint(("execute", "pre_execute", "post_execute")):
             break
     return False
+
+
+def _assets(lineage: Any) -> list[dict[str, Any]]:
+    return [each.describe() for each in as_list(lineage) if isinstance(each, (Asset, AssetAlias))]
 
 
 def _teardown(task: Any) -> dict[str, Any]:
@@ -155,8 +161,8 @@ def _details(task: Any) -> dict[str, Any]:
         "executor_config": task.executor_config and display(task.executor_config),
         "extra_links": {str(link.name): link.xcom_key for link in _listed(links) if hasattr(link, "xcom_key")},
     }
-    if task._own_params and hasattr(task._own_params, "keys"):
-        details["params"] = {param["name"]: param["value"] for param in compile_params(task._own_params)}
+    if task._task_params and hasattr(task._task_params, "keys"):
+        details["params"] = {param["name"]: param["value"] for param in compile_params(task._task_params)}
     for name in _DOCS:
         if getattr(task, name):
             details[name] = text(getattr(task, name))

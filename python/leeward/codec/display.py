@@ -45,8 +45,11 @@ def display(value: Any, limit: float = inf) -> Any:
             return items
         text = _as_text(item)
         room -= len(text)
-        # Half of a secret would escape masking, so a text is cut only where a line ends.
-        return text if len(text) <= limit else text[: text.rfind("\n", 0, int(limit)) + 1] + _CUT
+        # Half of a secret would escape masking, so a text is cut only between lines or, failing that, words.
+        if len(text) <= limit:
+            return text
+        start = text[: int(limit)]
+        return start.rpartition("\n" if "\n" in start else " ")[0] + _CUT
 
     return show(value, 0)
 

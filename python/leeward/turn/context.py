@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from airflow.sdk.bases.operator import as_list
 from airflow.sdk.definitions.context import Context
 from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.execution_time import macros
@@ -70,7 +71,7 @@ def _of_task() -> Makers:
         "inlets": lambda turn: turn.task.inlets,
         "outlets": lambda turn: turn.task.outlets,
         "inlet_events": lambda turn: InletEventsAccessors(turn.task.inlets),
-        "outlet_events": lambda turn: OutletEventAccessors(turn.task.outlets),
+        "outlet_events": lambda turn: OutletEventAccessors(as_list(turn.task.outlets)),
         "map_index_template": lambda turn: turn.task.map_index_template,
     }
 
@@ -183,7 +184,7 @@ def _key_text(turn: Turn) -> str:
 def _params(turn: Turn) -> dict[str, Any]:
     """The task's params over the DAG's, and the run's conf over both."""
     params = ParamsDict(turn.dag.params)
-    own = turn.task and (turn.task._params or turn.task._own_params)
+    own = turn.task and (turn.task._merged_params or turn.task._task_params)
     if hasattr(own, "keys"):
         params.update(ParamsDict(own))
     overrides = turn.run.conf if defaults.flag("core", "dag_run_conf_overrides_params", True) else None

@@ -54,6 +54,7 @@ class _Execution:
         self.error: BaseException | None = None
         self.details: dict[str, Any] = {}
         self.stopped = False
+        self.process = os.getpid()
 
     def report(self) -> dict[str, Any]:
         turn = self.turn
@@ -73,7 +74,11 @@ class _Execution:
         return {"outcome": outcome, "xcoms": list(map(list, turn.xcoms.pushed.items())), **self.details}
 
     def _stop(self, *_: Any) -> None:
-        if not self.stopped:
+        if os.getpid() != self.process:
+            # The task forked, as multiprocessing does, and it is only that child that is being ended.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
+        elif not self.stopped:
             self.stopped = True
             self._kill()
             raise AirflowTaskTerminated("The task was told to stop")

@@ -49,7 +49,7 @@ def prepare(dag: Any) -> None:
 def _prepare_task(task: Any, modules: set[str], templates: Counter[str]) -> None:
     kind = task.operator_class if task.is_mapped else type(task)
     fields = (
-        [task.partial_kwargs, task.map_index_template]
+        [task.partial_kwargs, task.expand_input.value, task.map_index_template]
         if task.is_mapped
         else [getattr(task, name, None) for name in task.template_fields]
     )
@@ -67,9 +67,9 @@ def _prepare_task(task: Any, modules: set[str], templates: Counter[str]) -> None
             modules.add("pendulum")
     if _reads_dates(kind.execute, ()) or _reads_dates(getattr(kind, "poke", None), ()):
         modules.add("pendulum")
-    _check_params(task._own_params)
+    _check_params(task._task_params)
     if not task.is_mapped:
-        task.prepare()
+        task.prepare_before_fork()
 
 
 def _reads_dates(function: Any, parameters: Any) -> bool:

@@ -56,7 +56,7 @@ class Turn:
             task = self.ti.task = context["task"] = task.unmap(arguments)
             task._unrendered = frozenset(data)
         # A run whose conf does not fit a task's params fails that task, whether or not it reads them.
-        if self.run.conf and task._own_params:
+        if self.run.conf and task._task_params:
             context.get("params")
         task.resolve_template_files()
         task.render_template_fields(context)

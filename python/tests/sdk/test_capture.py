@@ -215,3 +215,8 @@ def test_cluster_policies_change_or_hide_dags(engine, monkeypatch):
     )
     definition = engine.compile(f"{SDK}    draft = DAG('draft', tags=['draft'])\n    with DAG('kept'): step('a')")
     assert (definition["dag_id"], definition["tasks"][0]["retry"]["retries"]) == ("kept", 4)
+
+
+def test_a_scheduled_dag_needs_valid_defaults(engine):
+    with pytest.raises(DefinitionError, match="The param 'size' is invalid: 0 is less than the minimum of 1"):
+        engine.compile(f"{SDK}    dag = DAG('d', schedule='@daily', params={{'size': Param(0, minimum=1)}})")

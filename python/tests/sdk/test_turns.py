@@ -269,3 +269,37 @@ def test_storage_paths_pass_between_tasks(engine):
     assert engine.result("read") == [False, "é"]
     remote = engine.module.remote
     assert (remote.conn_id, remote.bucket, remote.key) == ("lake", "bucket", "raw/a.csv")
+
+
+def test_ending_a_tasks_own_child_does_not_stop_the_task(engine):
+    engine.load(f"""{SDK}
+    import multiprocessing, signal
+    class Forking(BaseOperator):
+        def execute(self, context):
+            child = multiprocessing.get_context("fork").Process(target=signal.raise_signal, args=[signal.SIGTERM])
+            child.start()
+            child.join()
+            return child.exitcode
+        def on_kill(self): open({str(engine.folder / "killed")!r}, "w").close()
+    with DAG("forks"):
+        Forking(task_id="fork")
+    """)
+    assert engine.result("fork") == -15
+    assert not (engine.folder / "killed").exists()
+
+
+def test_an_operators_own_names_do_not_meet_ours(engine):
+    definition = engine.compile(f"""{SDK}
+    class Export(BaseOperator):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            self._params, self._start_date, self.output, self.label = {{"a": 1}}, datetime(2030, 1, 1), "out", "x"
+        def prepare(self): seen.append("prepared")
+        def execute(self, context): return [context["params"], self.output, seen]
+    with DAG("names", start_date=datetime(2024, 1, 1)):
+        Export(task_id="export")
+        task(lambda: (n for n in [1]), task_id="lazy")()
+    """)
+    assert "start_date" not in definition["tasks"][0]
+    assert engine.result("export") == [{}, "out", []]
+    assert "generator cannot be an XCom" in engine.failure("lazy")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.exceptions import AirflowException, TaskDeferralError, TaskDeferralTimeout, TaskDeferred
@@ -94,13 +95,14 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
     inherits_from_empty_operator = False
     start_from_trigger = False
     start_trigger_args: Any = None
+    is_async = False
     subdag = None
     start_date = UtcDate()
     end_date = UtcDate()
     _log_config_logger_name = "airflow.task.operators"
     # The mapped task of which this is one index.
     _stands_for: BaseOperator | None = None
-    _params: Any = None
+    _merged_params: Any = None
 
     def __init__(
         self,
@@ -181,8 +183,8 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
         self.retry_exponential_backoff = retry_exponential_backoff
         self.max_retry_delay = as_span("max_retry_delay", max_retry_delay)
         self.retry_policy = retry_policy
-        self._start_date: Any = as_time("start_date", start_date, zone)
-        self._end_date: Any = as_time("end_date", end_date, zone)
+        self._plain_start_date: Any = as_time("start_date", start_date, zone)
+        self._plain_end_date: Any = as_time("end_date", end_date, zone)
         self.depends_on_past = depends_on_past or wait_for_downstream
         self.ignore_first_depends_on_past = ignore_first_depends_on_past
         self.wait_for_past_depends_before_skipping = wait_for_past_depends_before_skipping
@@ -219,13 +221,13 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
         self._logger_name = logger_name
         self.allow_nested_operators = allow_nested_operators
         self.render_template_as_native_obj = render_template_as_native_obj
-        self._own_params: Any = None
+        self._task_params: Any = None
         inherited = (default_args or {}).get("params")
         if params or inherited:
-            self._own_params = ParamsDict({**dict(ParamsDict(inherited).items()), **dict(ParamsDict(params).items())})
+            self._task_params = ParamsDict({**dict(ParamsDict(inherited).items()), **dict(ParamsDict(params).items())})
         self.upstream_task_ids = set()
         self.downstream_task_ids = set()
-        self._join(task_id, dag, task_group)
+        self._join_dag(task_id, dag, task_group)
 
     def _accept_old_arguments(self, task_id: str, kwargs: dict[str, Any]) -> bool:
         """Airflow 1.10 took these two on any operator. Gives the value of `xcom_push`."""
@@ -236,7 +238,7 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
         flavor.note(2)
         return bool(kwargs.get("xcom_push"))
 
-    def _join(self, task_id: str, dag: DAG | None, group: TaskGroup | None) -> None:
+    def _join_dag(self, task_id: str, dag: DAG | None, group: TaskGroup | None) -> None:
         if self._stands_for is not None:
             mapped = self._stands_for
             self.task_id, self._dag, self.task_group = mapped.task_id, mapped._dag, mapped.task_group
@@ -245,7 +247,7 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
         self.task_id = group.child_id(task_id) if group else task_id
         dag = dag or (group.dag if group else None)
         file, line = caller(dag.fileloc if dag else DagContext.file)
-        self._line = line if dag is None or file == dag.fileloc else None
+        self._source_line = line if dag is None or file == dag.fileloc else None
         if dag:
             dag.add_task(self)
         if SetupTeardownContext.open:
@@ -271,16 +273,17 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
 
     @property
     def params(self) -> Any:
-        if self._params is None:
-            self._params = ParamsDict(self._dag.params if self._dag else None)
-            self._params.update(dict(self._own_params.items()) if self._own_params else {})
-        return self._params
+        if self._merged_params is None:
+            self._merged_params = ParamsDict(self._dag.params if self._dag else None)
+            self._merged_params.update(dict(self._task_params.items()) if self._task_params else {})
+        return self._merged_params
 
     @params.setter
     def params(self, params: Any) -> None:
-        self._params = self._own_params = params
+        self._merged_params = self._task_params = params
 
-    @property
+    # Operators written for Airflow 1.10 may have an `output` or a `label` of their own, so these can be set.
+    @cached_property
     def output(self) -> PlainXComArg:
         return PlainXComArg(self)
 
@@ -296,14 +299,10 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
     def task_display_name(self) -> str:
         return self._task_display_name or self.task_id
 
-    @property
+    @cached_property
     def label(self) -> str:
         prefix = self.task_group.child_id("") if self.task_group else ""
         return self._task_display_name or self.task_id.removeprefix(prefix)
-
-    @property
-    def is_async(self) -> bool:
-        return False
 
     def add_inlets(self, inlets: Iterable[Any]) -> None:
         self.inlets.extend(inlets)
@@ -311,7 +310,7 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
     def add_outlets(self, outlets: Iterable[Any]) -> None:
         self.outlets.extend(outlets)
 
-    def prepare(self) -> None:
+    def prepare_before_fork(self) -> None:
         """Called once before the processes of tries are forked, for imports and other work that they share."""
 
     def prepare_for_execution(self) -> BaseOperator:
@@ -367,7 +366,7 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
 
     def __deepcopy__(self, memo: dict[int, Any]) -> BaseOperator:
         task = memo[id(self)] = self.prepare_for_execution()
-        shared = {"_dag", "task_group", "_log", *self.shallow_copy_attrs}
+        shared = {"_dag", "output", "task_group", "_log", *self.shallow_copy_attrs}
         vars(task).update({name: copy.deepcopy(item, memo) for name, item in vars(self).items() if name not in shared})
         return task
 
@@ -378,9 +377,7 @@ class BaseOperator(AbstractOperator, Templater, LoggingMixin, metaclass=BaseOper
 class BaseAsyncOperator(BaseOperator):
     """Subclasses write the coroutine `aexecute`."""
 
-    @property
-    def is_async(self) -> bool:
-        return True
+    is_async = True
 
     async def aexecute(self, context: Any) -> Any:
         raise NotImplementedError(f"{self.task_type} has no aexecute method")

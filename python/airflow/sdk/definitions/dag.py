@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.exceptions import AirflowDagCycleException, AirflowException, TaskNotFound
 from airflow.sdk import timezone
@@ -21,6 +21,7 @@ from airflow.timetables.choice import timetable_for
 from airflow.utils.log.logging_mixin import LoggingMixin
 from leeward import defaults, flavor
 from leeward.signatures import parameters_of
+from leeward.unsupported import Unsupported
 
 if TYPE_CHECKING:
     from airflow.sdk.bases.operator import Callbacks
@@ -95,14 +96,14 @@ class DAG(LoggingMixin):
 
         self.dag_id = dag_id
         self.description = description
-        self.fileloc, self._line = caller(DagContext.file)
+        self.fileloc, self._source_line = caller(DagContext.file)
         self._evidence = flavor.evidence
         self._schedule = schedules[0] if schedules else NOTSET
         self._timetables: dict[int, Timetable] = {}
         self._catchup = catchup
         self.default_args = dict(default_args or {})
         self._set_dates(start_date, end_date)
-        self.params = ParamsDict(params)
+        self.params = params
         self.params.update(self.default_args.pop("params", None) or {})
         is_one_folder = isinstance(template_searchpath, (str, os.PathLike))
         self.template_searchpath: Any = [template_searchpath] if is_one_folder else template_searchpath
@@ -149,8 +150,8 @@ class DAG(LoggingMixin):
         """The DAG's zone is that of its start date."""
         first = as_time("start_date", start_date or self.default_args.get("start_date"))
         self._zone: Any = first.tzinfo if first else timezone.default_zone()
-        self._start_date = as_time("start_date", start_date, self._zone)
-        self._end_date = as_time("end_date", end_date, self._zone)
+        self._plain_start_date = as_time("start_date", start_date, self._zone)
+        self._plain_end_date = as_time("end_date", end_date, self._zone)
         for name in ("start_date", "end_date"):
             if name in self.default_args:
                 self.default_args[name] = as_time(name, self.default_args[name], self._zone)
@@ -159,6 +160,14 @@ class DAG(LoggingMixin):
     def flavor(self) -> int:
         """2 or 3: the version of Airflow whose behaviour this DAG gets."""
         return self._evidence.decided or 3
+
+    @property
+    def params(self) -> Any:
+        return self._dag_params
+
+    @params.setter
+    def params(self, params: Any) -> None:
+        self._dag_params = ParamsDict(params)
 
     @property
     def timezone(self) -> Any:
@@ -277,8 +286,8 @@ class DAG(LoggingMixin):
         task._dag = self
         task.task_group = task.task_group or self.task_group
         task.task_group.children[task.task_id] = task
-        task._start_date = _extreme(max, task._start_date, self._start_date)
-        task._end_date = _extreme(min, task._end_date, self._end_date)
+        task._plain_start_date = _extreme(max, task._plain_start_date, self._plain_start_date)
+        task._plain_end_date = _extreme(min, task._plain_end_date, self._plain_end_date)
 
     def add_tasks(self, tasks: Iterable[Any]) -> None:
         for task in tasks:
@@ -355,6 +364,14 @@ class DAG(LoggingMixin):
 
         run_command_line(self)
 
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Unsupported(
+            "running, clearing or triggering a DAG through its object",
+            "Use dag.test(), TriggerDagRunOperator, the `leeward` command or the REST API.",
+        )
+
+    run = clear = create_dagrun = _refuse
+
     def __enter__(self) -> DAG:
         DagContext.open.append(self)
         return self
@@ -393,7 +410,7 @@ def dag(dag_id_or_func: Any = None, *args: Any, **settings: Any) -> Any:
             dag_id = own.pop("dag_id", None) or (None if callable(dag_id_or_func) else dag_id_or_func)
             with DAG(dag_id or function.__name__, *args, **own) as made:
                 if made.fileloc == function.__code__.co_filename:
-                    made._line = function.__code__.co_firstlineno
+                    made._source_line = function.__code__.co_firstlineno
                 made.doc_md = made.doc_md or function.__doc__
                 for name, value in call.arguments.items():
                     if name in parameters_of(function).keywords:

@@ -13,8 +13,8 @@ _UNFINISHED = (GeneratorType, AsyncGeneratorType, CoroutineType)
 
 
 def finish(result: Any, outlet_events: Callable[[], Any]) -> Any:
-    """Runs a generator or a coroutine to its end. Anything else is a result already."""
-    if not isinstance(result, _UNFINISHED):
+    """Runs a generator or a coroutine to its end. Anything else, a generator expression too, is a result already."""
+    if not isinstance(result, _UNFINISHED) or result.__name__ == "<genexpr>":
         return result
     if not isinstance(result, GeneratorType):
         import asyncio

@@ -59,7 +59,7 @@ class HITLOperator(BaseOperator):
         self.notifiers = [notifiers] if callable(notifiers) else list(notifiers or ())
         self.assigned_users = [assigned_users] if isinstance(assigned_users, Mapping) else assigned_users
         # The person fills in the task's own params, not the DAG's.
-        self._form = ParamsDict(self._own_params)
+        self._form = ParamsDict(self._task_params)
         if not options:
             raise ValueError(f"Task {self.task_id!r} needs at least one option.")
         if "_options" in self._form:

@@ -14,6 +14,7 @@ from airflow.sdk.definitions.context import context_merge
 from airflow.sdk.definitions.context import get_current_context as get_current_context
 from airflow.sdk.execution_time.callback_runner import finish
 from leeward import control
+from leeward.codec.display import display
 
 if TYPE_CHECKING:
     from airflow.providers.standard.operators.virtualenv import (  # noqa: F401
@@ -63,7 +64,7 @@ class PythonOperator(BaseOperator):
         self.op_kwargs = self.determine_kwargs(context)
         result = self.execute_callable()
         if self.show_return_value_in_logs and result is not None:
-            self.log.info("Returned value: %.10000s", result)
+            self.log.info("Returned value: %s", display(result, 10_000))
         return result
 
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -29,7 +29,7 @@ class AbstractOperator(DependencyMixin):
     is_mapped = False
     on_failure_fail_dagrun = False
     _dag: DAG | None = None
-    _line: int | None = None
+    _source_line: int | None = None
 
     @property
     def dag(self) -> DAG:

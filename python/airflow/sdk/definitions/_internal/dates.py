@@ -20,10 +20,10 @@ def as_time(name: str, value: Any, zone: Any = None) -> datetime | None:
 
 
 class UtcDate:
-    """The plain value is kept under the same name with a leading underscore."""
+    """The plain value is kept under the same name after `_plain_`."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._plain = f"_{name}"
+        self._plain = f"_plain_{name}"
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         value = getattr(instance, self._plain, None)

@@ -9,7 +9,7 @@ from leeward import compat, lazy
 
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "3.3.2"
-__airflow_only__ = {"Asset": 3, "AirflowException": 2}
+__airflow_only__ = {"Asset": 3}
 
 if TYPE_CHECKING:
     from airflow.exceptions import AirflowException as AirflowException

@@ -117,7 +117,7 @@ class AirflowConfigParser:
     def _read(self, section: str, key: str, fallback: Any, convert: Callable[[str], _T], kind: str) -> _T:
         text = self._find(section, key)
         if text is None and fallback is not _REQUIRED:
-            return fallback  # type: ignore[no-any-return]
+            return fallback
         if text is None:
             from airflow.providers_manager import ProvidersManager
 
@@ -205,7 +205,7 @@ class AirflowConfigParser:
         from airflow.sdk.log import redact
 
         settings = {section: self[section] for section in self.sections()}
-        return settings if display_sensitive else redact(settings)  # type: ignore[no-any-return]
+        return settings if display_sensitive else redact(settings)
 
 
 def _typed(text: str) -> Any:
@@ -226,6 +226,7 @@ conf = AirflowConfigParser()
 # Airflow 1.10 had the methods as functions of this module.
 get, getboolean, getfloat, getint = conf.get, conf.getboolean, conf.getfloat, conf.getint
 getsection, has_option, as_dict, set = conf.getsection, conf.has_option, conf.as_dict, conf.set
+__airflow_only__ = dict.fromkeys(("get", "getboolean", "getfloat", "getint", "getsection", "has_option", "set"), 2)
 
 
 def __getattr__(name: str) -> str:

@@ -15,7 +15,7 @@ from airflow.sdk.definitions._internal.types import NOTSET
 _T = TypeVar("_T")
 
 
-def validate_key(k: str, max_length: int = 250) -> None:
+def validate_key(k: object, max_length: int = 250) -> None:
     if not isinstance(k, str):
         raise TypeError(f"An id must be text, not {k!r}.")
     if len(k) > max_length or not re.fullmatch(r"[\w.-]+", k):
@@ -47,7 +47,7 @@ def partition(pred: Callable[[_T], bool], iterable: Iterable[_T]) -> tuple[Itera
 
 
 def convert_camel_to_snake(camel_str: str) -> str:
-    return camel_str[:1].lower() + re.sub("[A-Z]+", lambda capitals: f"_{capitals[0].lower()}", camel_str[1:])
+    return (camel_str[:1] + re.sub("(?<![A-Z])(?=[A-Z])", "_", camel_str[1:])).lower()
 
 
 def merge_dicts(dict1: dict[Any, Any], dict2: dict[Any, Any]) -> dict[Any, Any]:
@@ -92,4 +92,5 @@ def parse_template_string(template_string: str) -> tuple[str | None, Any]:
 def build_airflow_dagrun_url(dag_id: str, run_id: str, base_url: str | None = None) -> str:
     from urllib.parse import quote
 
-    return f"{(base_url or conf.get('api', 'base_url')).rstrip('/')}/dags/{dag_id}/runs/{quote(run_id, safe='')}"
+    base = (base_url or conf.get("api", "base_url")).rstrip("/")
+    return f"{base}/dags/{dag_id}/runs/{quote(run_id, safe='')}"

@@ -33,7 +33,8 @@ class Finder:
                 spec.loader = _SupplementedFile(name, spec.loader.path)
             return spec
         if name not in _VENDORS and (parent == _PROVIDERS or parent in _VENDORS):
-            return _refuse_missing_provider(name)
+            _refuse_missing_provider(name)
+            return None
         if name in paths.SOURCES or name in paths.PACKAGES or name in _VENDORS:
             return ModuleSpec(name, _Made(_fill_from_table), is_package=name in paths.PACKAGES or name in _VENDORS)  # type: ignore[arg-type]
         if parent in _PLUGIN_PACKAGES and (members := _plugin_members(parent).get(last)):
@@ -91,7 +92,8 @@ def _forward(module: ModuleType) -> None:
             if not only or name in only.split(","):
                 value = getattr(import_module(home), name, _MISSING)
                 if value is not _MISSING:
-                    if home.startswith("leeward.compat.restored.") or name in paths.NAMES_ONLY_IN_AIRFLOW_2:
+                    is_restored = home.startswith("leeward.compat.restored.")
+                    if is_restored or name in paths.NAMES_ONLY_IN_AIRFLOW_2 or module.__name__ in _PLUGIN_PACKAGES:
                         flavor.declare(f"{module.__name__}.{name}", 2)
                     return value
         return vars(module).get(name, _MISSING)

@@ -3,18 +3,19 @@
 # Modules that Airflow 3 can import too.
 KEPT = {
     "airflow": """
+        api.client.local_client  +database
         api.common.trigger_dag  +database
         api_fastapi.auth.managers.models.resource_details  +server
         config_templates.airflow_local_settings  +server
         dag_processing.bundles.base  +server
-        datasets  .sdk.definitions.asset +database:expand_alias_to_datasets
-        datasets.metadata  .sdk.definitions.asset.metadata
         decorators.base  .sdk.bases.decorator
+        decorators.task_group  .sdk.definitions.decorators.task_group
         io.path  .sdk:ObjectStoragePath
         jobs.job  +database
         lineage.hook  +lineage
         listeners  +server:hookimpl
         macros  .sdk.execution_time.macros
+        models.taskmixin  .sdk.definitions._internal.mixins
         notifications.basenotifier  .sdk.bases.notifier
         secrets  leeward.secrets_backend
         secrets.base_secrets  leeward.secrets_backend
@@ -24,6 +25,9 @@ KEPT = {
         task.priority_strategy  +server
         task.trigger_rule  .utils.trigger_rule
         task.weight_rule  .utils.weight_rule
+        triggers.external_task  standard.triggers.external_task
+        triggers.file  standard.triggers.file
+        triggers.temporal  standard.triggers.temporal
         typing_compat  +typing_compat
     """,
     "airflow.sdk": """
@@ -106,7 +110,6 @@ KEPT = {
         edgemodifier  .sdk.definitions.edges
         file  +utilities
         hashlib_wrapper  +utilities
-        log.secrets_masker  .sdk.log
         net  +utilities
         operator_helpers  +utilities .sdk.bases.decorator .sdk.execution_time.context
         platform  +utilities
@@ -132,22 +135,19 @@ KEPT = {
 # Modules that only Airflow 1.10 or 2 has.
 DROPPED = {
     "airflow": """
-        api.client.local_client  +database
         api.common.experimental.trigger_dag  +database
+        datasets  .sdk.definitions.asset +database:expand_alias_to_datasets
+        datasets.metadata  .sdk.definitions.asset.metadata
         decorators.bash  standard.decorators.bash
         decorators.python  standard.decorators.python
         decorators.sensor  standard.decorators.sensor
-        decorators.task_group  .sdk.definitions.decorators.task_group
         jobs.base_job  +database
         models.dataset  +database
         models.slamiss  +database
         models.taskfail  +database
-        models.taskmixin  .sdk.definitions._internal.mixins
         timetables.datasets  .timetables.assets
-        triggers.external_task  standard.triggers.external_task
-        triggers.file  standard.triggers.file
-        triggers.temporal  standard.triggers.temporal
         utils.dag_parsing_context  .sdk.definitions.context
+        utils.log.secrets_masker  .sdk.log
         utils.python_virtualenv  standard.utils.python_virtualenv
         utils.template  .sdk.definitions.template
         utils.weekday  standard.utils.weekday
@@ -186,6 +186,12 @@ DROPPED = {
         utils.weekday  standard.utils.weekday
     """,
 }
+
+# Modules outside `airflow.sdk` that only Airflow 3 has.
+ADDED = """
+    airflow.api_fastapi airflow.dag_processing.bundles airflow.dag_processing.dagbag airflow.models.asset
+    airflow.task.trigger_rule airflow.task.weight_rule airflow.timetables.assets
+"""
 
 # Names that Airflow 3 lacks, in modules that it has.
 DROPPED_NAMES = "apply_defaults SlaMiss TaskFail DagPickle ImportError LazyXComAccess TemporaryDirectory"

@@ -105,9 +105,10 @@ class AssetEventSensor(BaseSensorOperator):
 
     def poke(self, context: Context) -> PokeReturnValue:
         after, before = _bound(self.after, context), _bound(self.before, context)
-        events: list[Any] = [
+        history: list[Any] = InletEventsAccessors([self.asset])[self.asset]
+        events = [
             event
-            for event in InletEventsAccessors([self.asset])[self.asset]
+            for event in history
             if (after or event.timestamp) <= event.timestamp <= (before or event.timestamp)
             and all(event.extra.get(key) == value for key, value in (self.extra or {}).items())
         ]

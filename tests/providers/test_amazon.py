@@ -91,13 +91,13 @@ def test_secrets_manager_as_the_secrets_backend(project, run_dag, providers, loc
     project.env |= {
         "AIRFLOW__SECRETS__BACKEND": "airflow.providers.amazon.aws.secrets.secrets_manager.SecretsManagerBackend",
         "AIRFLOW__SECRETS__BACKEND_KWARGS": json.dumps(prefixes),
-        "AIRFLOW_VAR_REGION": "north",
+        "AIRFLOW_VAR_SIDE": "north",
     }
     ended = run_dag(
         """
         from airflow.operators.bash import BashOperator
 
-        command = "echo {{ conn.shop.password }}; echo {{ conn.shop.login }} {{ var.value.stage }} {{ var.value.region }}"
+        command = "echo {{ conn.shop.password }}; echo {{ conn.shop.login }} {{ var.value.stage }} {{ var.value.side }}"
         BashOperator(task_id="read", bash_command=command)
         """
     )

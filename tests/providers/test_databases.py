@@ -1,7 +1,7 @@
 """The Postgres, SQLite and common-sql providers, against real databases."""
 
 import json
-import secrets
+from secrets import token_hex
 
 
 def test_postgres_runs_under_old_and_new_names(project, run_dag, providers, postgres):
@@ -34,7 +34,7 @@ def test_postgres_runs_under_old_and_new_names(project, run_dag, providers, post
             >> PostgresOperator(task_id="setting", sql="show work_mem", runtime_parameters={"work_mem": "7MB"})
         )
         """,
-        dag_arguments=f"default_args={{'postgres_conn_id': 'warehouse'}}, params={{'table': 't{secrets.token_hex(4)}'}}",
+        dag_arguments=f"default_args={{'postgres_conn_id': 'warehouse'}}, params={{'table': 't{token_hex(4)}'}}",
     )
     assert set(ended.states.values()) == {"success"}
     assert ended.values["through_hook"] == ["PostgresHook", "tester"]

@@ -62,7 +62,11 @@ def test_smtp_operator_and_notifier(project, run_dag, providers, inbox):
 def test_slack_operators_and_notifier(project, run_dag, providers, web):
     web.replies = {"/api/chat.postMessage": [(200, {"ok": True})], "/hooks/T0/s3cret": [(200, "ok")]}
     connections = {
-        "SLACK_API_DEFAULT": {"conn_type": "slack", "password": "xoxb-s3cret", "extra": {"base_url": f"{web.url}/api/"}},
+        "SLACK_API_DEFAULT": {
+            "conn_type": "slack",
+            "password": "xoxb-s3cret",
+            "extra": {"base_url": f"{web.url}/api/"},
+        },
         "WEBHOOK": {"conn_type": "slackwebhook", "password": f"{web.url}/hooks/T0/s3cret"},
         "OLD_WEBHOOK": {"conn_type": "http", "host": f"{web.url}/hooks", "password": "/T0/s3cret"},
     }

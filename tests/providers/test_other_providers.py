@@ -89,6 +89,8 @@ def test_a_missing_provider_is_named(project):
             "dags/new.py": "from airflow.providers.postgres.operators.postgres import PostgresOperator  # DAG",
         }
     )
-    errors = {error["filepath"][-6:]: error["error"] for error in project.json("dags", "list-import-errors", status=None)}
+    errors = {
+        error["filepath"][-6:]: error["error"] for error in project.json("dags", "list-import-errors", status=None)
+    }
     assert "Add apache-airflow-providers-apache-hive to" in errors["old.py"]
     assert "Add apache-airflow-providers-postgres to" in errors["new.py"]

@@ -128,7 +128,7 @@ def test_plugins_give_operators_hooks_and_macros(project, run_dag, plugin_file):
 
 
 def test_mail_goes_by_the_smtp_settings(project, run_dag, inbox):
-    smtp = f"[smtp]\nsmtp_host = 127.0.0.1\nsmtp_port = {inbox.port}\nsmtp_starttls = False\nsmtp_mail_from = a@example.com"
+    smtp = f"[smtp]\nsmtp_host = 127.0.0.1\nsmtp_port = {inbox.port}\nsmtp_starttls = False"
     project.write({"airflow.cfg": smtp, "include/report.csv": "1,2"})
     project.env["AIRFLOW_VAR_API_TOKEN"] = "t0ken-value"
     run_dag(

@@ -153,7 +153,12 @@ def test_people_answer_questions(home):
         }
     )
     run = home.api.trigger(home.id("questions"))
-    answers = {"approved": ("Approve", {}), "rejected": ("Reject", {}), "entry": ("OK", {"count": 5}), "branch": ("L", {})}
+    answers = {
+        "approved": ("Approve", {}),
+        "rejected": ("Reject", {}),
+        "entry": ("OK", {"count": 5}),
+        "branch": ("L", {}),
+    }
     for task_id, (option, params) in answers.items():
         run.wait_for_task(task_id, "deferred")
         path = f"{run.path}/taskInstances/{task_id}/-1/hitlDetails"

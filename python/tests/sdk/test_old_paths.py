@@ -26,10 +26,11 @@ def test_asking_for_a_missing_provider_is_no_error():
 
 
 def test_old_names_are_the_same_classes():
-    from airflow.operators import PythonOperator
     from airflow.operators.dummy_operator import DummyOperator
     from airflow.operators.python_operator import PythonVirtualenvOperator
     from airflow.operators.sensors import ExternalTaskSensor
+
+    from airflow.operators import PythonOperator
     from airflow.providers.standard.operators import empty, python, virtualenv
     from airflow.providers.standard.sensors import external_task
 

@@ -96,10 +96,9 @@ class AirflowConfigParser:
 
     def _given(self, section: str, key: str) -> str | None:
         """What the project itself says, with no default."""
-        text = os.environ.get(f"AIRFLOW__{section.replace('.', '_')}__{key}".upper())
-        if text is not None:
-            return os.path.expandvars(text)
-        return self._changed.get((section, key), host.settings["config"].get(section, {}).get(key))
+        variable = f"AIRFLOW__{section.replace('.', '_')}__{key}".upper()
+        text = os.environ.get(variable, host.settings["config"].get(section, {}).get(key))
+        return self._changed.get((section, key), text and os.path.expandvars(text))
 
     def _find(self, section: str, key: str) -> str | None:
         name = (section.lower(), key.lower())

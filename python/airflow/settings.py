@@ -24,12 +24,10 @@ _SETTINGS = {
 
 def pod_mutation_hook(pod: Any) -> None:
     """Lets the project's `airflow_local_settings` change a pod before the Kubernetes provider starts it."""
-    import importlib.util
+    from leeward.capture.policies import local_settings
 
-    if importlib.util.find_spec("airflow_local_settings"):
-        hook = getattr(importlib.import_module("airflow_local_settings"), "pod_mutation_hook", None)
-        if hook:
-            hook(pod)
+    if hook := local_settings().get("pod_mutation_hook"):
+        hook(pod)
 
 
 def __getattr__(name: str) -> Any:

@@ -60,9 +60,10 @@ def test_outcomes_in_another_python(run_dag, tmp_path):
         python = {sys.executable!r}
 
         def whole_context(**context):
-            import jinja2
+            from airflow.models import Variable
 
-            return [context["logical_date"].add(days=1).day, virtualenv_string_args, context["given"]]
+            Variable.set("kept", context["given"])
+            return [context["logical_date"].add(days=1).day, virtualenv_string_args, Variable.get("kept")]
 
         PythonVirtualenvOperator(
             task_id="context",

@@ -26,6 +26,9 @@ class Channel:
         #: Those that came with the latest message that had any.
         self.descriptors: list[int] = []
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
     def close(self) -> None:
         self._socket.close()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import importlib
 import inspect
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 from airflow.exceptions import AirflowException, DeserializingResultError
 from leeward import host
 
+_OUR_PACKAGE = str(Path(__file__).parents[2])
 _PICKLE_PROTOCOL = 4
 _TASK_DECORATORS = {"task", "setup", "teardown"}
 _RUN_FIELDS = ("dag_id", "run_id", "conf", "logical_date", "run_after", "data_interval_start", "data_interval_end")
@@ -93,7 +95,7 @@ def _plain_sequence(value: Any) -> Any:
 def project_paths(with_airflow: bool) -> list[str]:
     """Where the user's own modules are, and perhaps our package."""
     paths = [host.settings[name] for name in ("root", "dags_folder", "plugins_folder")]
-    return [*paths, str(Path(__file__).parents[2])] if with_airflow else paths
+    return [*paths, _OUR_PACKAGE] if with_airflow else paths
 
 
 def function_source(function: Callable[..., Any]) -> str:
@@ -114,10 +116,21 @@ def function_source(function: Callable[..., Any]) -> str:
 
 
 def script_text(
-    source: str, name: str, serializer: str, filename: str = "<task>", import_paths: Sequence[str] = ()
+    source: str,
+    name: str,
+    serializer: str,
+    filename: str = "<task>",
+    import_paths: Sequence[str] = (),
+    task: tuple[int, dict[str, Any]] | None = None,
 ) -> str:
     program = Path(__file__).with_name("script.py").read_text(encoding="utf-8")
-    return f"{program}\n\nmain({source!r}, {name!r}, {serializer!r}, {filename!r}, {list(import_paths)!r})\n"
+    return f"{program}\n\nmain{(source, name, serializer, filename, list(import_paths), task)!r}\n"
+
+
+def _without_project_packages(env: Mapping[str, str]) -> dict[str, str]:
+    """On Lambda they are on `PYTHONPATH`, where they would come before the other Python's own."""
+    paths = [path for path in env.get("PYTHONPATH", "").split(os.pathsep) if path != host.settings.get("site_packages")]
+    return {**env, "PYTHONPATH": os.pathsep.join(paths)}
 
 
 def run(
@@ -139,7 +152,8 @@ def run(
         paths = [Path(folder, name) for name in ("script.py", "arguments", "result", "string_args", "error")]
         script, given, result, string_args, error = paths
         filename = inspect.getfile(inspect.unwrap(function))
-        text = script_text(function_source(function), function.__name__, serializer, filename, import_paths)
+        task = (host.channel.fileno(), host.settings) if host.channel and _OUR_PACKAGE in import_paths else None
+        text = script_text(function_source(function), function.__name__, serializer, filename, import_paths, task)
         script.write_text(text, encoding="utf-8")
         string_args.write_text("\n".join(map(str, arguments.string_args)), encoding="utf-8")
         try:
@@ -147,7 +161,9 @@ def run(
         except Exception as cause:
             raise AirflowException(f"{serializer} cannot send the arguments to another Python: {cause}") from cause
 
-        exit_code = subprocess.call([python, "-u", *paths], env=env)
+        exit_code = subprocess.call(
+            [python, "-u", *paths], env=_without_project_packages(env), pass_fds=task[:1] if task else ()
+        )
         if exit_code != 0:
             return Ending(exit_code, None, error.read_text(encoding="utf-8") if error.exists() else "")
         try:

@@ -26,9 +26,20 @@ def _as_in_a_task(value: Any) -> Any:
     return pendulum.instance(value)
 
 
-def main(source: str, name: str, serializer: str, filename: str, import_paths: list[str]) -> None:
+def _join_task(descriptor: int, settings: dict[str, Any]) -> None:
+    """Lets the function read Variables and Connections, over the channel of the task that waits for it."""
+    from leeward import host
+    from leeward.process.channel import Channel
+
+    host.settings.update(settings)
+    host.channel = Channel(descriptor)
+
+
+def main(source: str, name: str, serializer: str, filename: str, import_paths: list[str], task: Any) -> None:
     arguments_path, result_path, string_args_path, error_path = sys.argv[1:5]
     sys.path.extend(path for path in import_paths if path not in sys.path)
+    if task:
+        _join_task(*task)
     library = importlib.import_module(serializer)
 
     call: dict[str, Any] = {}

@@ -12,7 +12,7 @@ mod turn;
 
 pub use code::Code;
 pub use environment::Interpreter;
-pub use load::{Changes, Loader};
+pub use load::{Changes, Footprint, Loader, SettingsStamps};
 pub use project::{Preinstalled, Project, Settings, Variables};
 pub use runtime::{Options, Runtime};
 pub use secrets::SecretName;

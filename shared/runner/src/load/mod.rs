@@ -2,6 +2,7 @@
 
 mod discovery;
 mod file;
+mod footprint;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -16,6 +17,7 @@ use tokio::time::{Instant, timeout_at};
 
 use self::discovery::Found;
 use self::file::{Batch, Inputs, Reading, error_at, stamp};
+pub use self::footprint::{Footprint, SettingsStamps};
 use crate::runtime::Runtime;
 use crate::secrets::SecretName;
 

@@ -21,6 +21,7 @@ use crate::files;
 
 /// Kept in SQLite's `user_version`.
 const FORMAT: u32 = 1;
+const TABLES: [Table; 2] = [Table::State, Table::Accounts];
 const WRITES_IN_TRANSACTION: usize = 25;
 /// So that a large delete does not hold up other writes.
 const DELETES_IN_COMMIT: usize = 1000;
@@ -36,7 +37,7 @@ impl Database {
     /// The file appears whole or not at all, so one that is found empty has been damaged.
     pub(crate) fn create(path: &Path, scratch: &Path) -> Result<()> {
         let file = NamedTempFile::new_in(scratch)?;
-        let schema = [Table::State, Table::Accounts].map(Table::schema).join("\n");
+        let schema = TABLES.map(Table::schema).join("\n");
         let script = format!(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {schema}
              PRAGMA user_version = {FORMAT}; PRAGMA journal_mode = WAL;"
@@ -79,11 +80,14 @@ impl Database {
         Arc::new(TableStore { database: self.clone(), table })
     }
 
-    /// Reads every page of the file, and fails if one is damaged.
+    /// Reads every page and item, and fails if one is damaged.
     pub fn check(&self) -> Result<()> {
         self.read(|connection| {
             let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-            if verdict == "ok" { Ok(()) } else { Err(damage(&verdict.replace('\n', " "))) }
+            if verdict != "ok" {
+                return Err(damage(&verdict.replace('\n', " ")));
+            }
+            TABLES.into_iter().try_for_each(|table| table.verify(connection))
         })
     }
 

@@ -84,3 +84,10 @@ pub type TurnId = u64;
 pub type Ticket = u64;
 
 pub type BackfillId = u64;
+
+/// The same number for the same parts, everywhere. Below 2^53, so that JavaScript reads it exactly.
+pub fn digest(parts: &[&str]) -> u64 {
+    let hash = blake3::hash(parts.join("\0").as_bytes());
+    let [a, b, c, d, e, f, g, h, ..] = *hash.as_bytes();
+    u64::from_le_bytes([a, b, c, d, e, f, g, h]) >> 11
+}

@@ -86,7 +86,7 @@ pub struct EventSource {
 }
 
 /// Everything a worker needs to begin a turn without reading the run's journal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub run: RunInfo,
     pub run_started_at: Option<Time>,
@@ -99,6 +99,9 @@ pub struct Launch {
     pub timeout: Option<Span>,
     /// All the XComs of some finished upstream tasks, as far as they are few. The host has the rest.
     pub inputs: Vec<Input>,
+    /// The run had no other turn in flight, so the worker is likely to win the next commit itself.
+    #[serde(default)]
+    pub alone: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,10 +124,11 @@ pub struct Input {
     pub xcoms: Vec<Xcom>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     /// The first turn of a try.
+    #[default]
     Execute,
     /// A later turn, after a [`Wait`].
     Resume {

@@ -201,7 +201,7 @@ impl Graph {
                 return self.refuse(None, format!("group '{}' comes before its parent", group.group_id));
             }
         }
-        def.timetable.check().or_else(|error| self.refuse(None, error.to_string()))
+        def.timetable.check_for(def.airflow).or_else(|error| self.refuse(None, error.to_string()))
     }
 
     fn link(&mut self) -> Result<(), DefinitionError> {

@@ -116,6 +116,8 @@ pub trait Host: Secrets {
     async fn map_item(&self, task_id: &TaskId, key: &str, position: usize) -> Result<Json>;
     /// How many items `map_item` has.
     async fn map_length(&self, task_id: &TaskId, key: &str) -> Result<usize>;
+    /// Whether those items are the entries of a dict.
+    async fn map_is_dict(&self, task_id: &TaskId, key: &str) -> Result<bool>;
     async fn trigger(&self, request: TriggerRequest) -> Result<Triggered>;
     /// Latest first.
     async fn runs(&self, query: RunQuery) -> Result<Vec<RunSummary>>;

@@ -99,7 +99,13 @@ impl Dag {
         }
     }
 
-    pub(super) fn stop_backfill(&mut self, id: BackfillId, now: Time) {
+    pub fn stop_backfills(&mut self, now: Time) {
+        for id in self.backfill_slots.keys().copied().collect::<Vec<_>>() {
+            self.stop_backfill(id, now);
+        }
+    }
+
+    fn stop_backfill(&mut self, id: BackfillId, now: Time) {
         if self.backfill_slots.remove(&id).is_none() {
             return;
         }

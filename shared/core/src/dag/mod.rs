@@ -80,6 +80,10 @@ impl Dag {
         })
     }
 
+    pub fn is_listed(&self) -> bool {
+        self.standing.listed
+    }
+
     /// Takes what the DAG's file now says.
     pub fn load(&mut self, card: Card, definition: DefinitionId, code: CodeId, now: Time) {
         let standing = self.standing.edit();
@@ -114,10 +118,8 @@ impl Dag {
     }
 
     /// Forgets the DAG's past. One that still has its file begins again, paused.
-    pub fn forget(&mut self, now: Time) {
-        for id in self.backfills.keys().copied().collect::<Vec<_>>() {
-            self.stop_backfill(id, now);
-        }
+    pub fn forget(&mut self) {
+        self.backfills.extract(|_, backfill| backfill.completed_at.is_some());
         self.events.extract(|_, _| true);
         self.set_paused(true);
         self.cursor.edit().last = None;

@@ -11,7 +11,7 @@ use crate::machine::{Chore, Refusal};
 use crate::model::{Graph, Role};
 use crate::state::{RunState, TaskState};
 use crate::time::Time;
-use crate::turn::{Release, Xcom};
+use crate::turn::{Lineage, Release, Xcom};
 
 /// Some of a run's task instances.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +33,8 @@ pub struct Clear {
     pub conf: Option<Json>,
     /// The run goes on as a part of this backfill.
     pub backfill: Option<BackfillId>,
+    /// Set when another run clears this one.
+    pub lineage: Option<Lineage>,
 }
 
 impl Run {
@@ -115,6 +117,9 @@ impl Run {
         let cleared = self.select_to_clear(&clear.selection);
         if cleared.is_empty() {
             return cleared;
+        }
+        if self.info().lineage != clear.lineage {
+            self.records.info.edit().lineage = clear.lineage;
         }
         if let Some(conf) = clear.conf {
             self.records.info.edit().conf = Some(conf);

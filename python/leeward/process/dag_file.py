@@ -12,6 +12,7 @@ from typing import Any
 from leeward import capture, host
 from leeward.process.sources import Sources
 
+_MACHINERY = ("<frozen", os.path.dirname(os.path.dirname(__file__)) + os.sep)
 _NOT_IN_A_NAME = re.compile(r"\W")
 
 
@@ -74,7 +75,7 @@ def describe(file: str, error: BaseException) -> dict[str, Any]:
         line, cause = error.line or line, str(error)
 
     first = next((at for at, frame in enumerate(report.stack) if frame.filename == path), len(report.stack))
-    report.stack[:] = [frame for frame in report.stack[first:] if not frame.filename.startswith("<frozen")]
+    report.stack[:] = [frame for frame in report.stack[first:] if not frame.filename.startswith(_MACHINERY)]
     details = "".join(report.format()) if report.stack or isinstance(error, SyntaxError) else ""
     return {"line": line, "message": printable(f"{file}{f':{line}' if line else ''}: {cause}\n{details}".strip())}
 

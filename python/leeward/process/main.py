@@ -97,9 +97,10 @@ class Process:
         os.close(output)
         return None
 
-    def reap(self, pid: int | None, wait: bool) -> tuple[str, Any]:
+    def reap(self, pid: int | None, kill: bool) -> tuple[str, Any]:
         """Says how a child ended, if it has, and then ends whatever it left running."""
-        if wait and pid is not None and pid in self._children:
+        if kill and pid is not None and pid in self._children:
+            tree.kill(pid)
             self._note(*tree.wait(pid, 0))
             self._children.discard(pid)
         self._collect()

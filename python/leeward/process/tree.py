@@ -33,7 +33,7 @@ def has_children() -> bool:
 
 def end_descendants(spared: Container[int] = ()) -> None:
     """Each round orphans the next generation, which this process then adopts."""
-    while victims := [pid for pid in _children() if pid not in spared and _kill(pid)]:
+    while victims := [pid for pid in _children() if pid not in spared and kill(pid)]:
         for pid in victims:
             wait(pid, 0)
 
@@ -54,7 +54,7 @@ def thread_names() -> list[str]:
     return [_read(f"/proc/self/task/{thread}/comm").decode(errors="replace").strip() for thread in others]
 
 
-def _kill(pid: int) -> bool:
+def kill(pid: int) -> bool:
     try:
         os.kill(pid, _SIGKILL)
     except OSError:

@@ -84,6 +84,12 @@ fn request(project: &Project, requirements: &Requirements) -> Result<Option<Stri
     Ok(minor.or_else(|| requirements.requires_python.as_ref().map(|range| format!("{range},>=3.9"))))
 }
 
+/// The files that say, or could say, what to install.
+pub(crate) fn declaring_files(project: &Project) -> Vec<PathBuf> {
+    let usual = requirements::USUAL_FILES.iter().chain(&[".python-version"]).map(PathBuf::from);
+    usual.chain(project.settings.dependencies.clone()).map(|file| project.root.join(file)).collect()
+}
+
 /// Everything needed to start the project's Python.
 #[derive(Clone)]
 pub(crate) struct Environment {

@@ -38,7 +38,7 @@ const RENAMED_EXTRAS: [(&str, &str); 12] = [
     ("s3", "amazon"),
     ("spark", "apache-spark"),
 ];
-const USUAL_FILES: [&str; 5] = [
+pub const USUAL_FILES: [&str; 5] = [
     "requirements.txt",
     "uv.lock",
     "pyproject.toml",

@@ -3,6 +3,7 @@
 mod discovery;
 mod file;
 mod footprint;
+mod setup;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -18,6 +19,7 @@ use tokio::time::{Instant, timeout_at};
 use self::discovery::Found;
 use self::file::{Batch, Inputs, Reading, error_at, stamp};
 pub use self::footprint::{Footprint, SettingsStamps};
+use self::setup::Setup;
 use crate::runtime::Runtime;
 use crate::secrets::SecretName;
 
@@ -45,6 +47,8 @@ struct Known {
     /// DAGs that it defines, and that another file has.
     duplicates: Vec<DagId>,
     was_given: bool,
+    /// It was read with other libraries than the project now has.
+    is_outdated: bool,
 }
 
 pub struct Loader {
@@ -55,6 +59,7 @@ pub struct Loader {
     plugin_errors: BTreeMap<String, String>,
     running: JoinSet<Reading>,
     being_read: HashSet<String>,
+    setup: Setup,
 }
 
 impl Loader {
@@ -67,7 +72,16 @@ impl Loader {
             );
         }
         let (files, owners, plugin_errors, running, being_read) = Default::default();
-        Self { runtime, secrets, files, owners, plugin_errors, running, being_read }
+        Self {
+            setup: Setup::of(&runtime.project),
+            runtime,
+            secrets,
+            files,
+            owners,
+            plugin_errors,
+            running,
+            being_read,
+        }
     }
 
     /// The first call gives every file. Later ones are cheap when nothing has changed.
@@ -80,8 +94,11 @@ impl Loader {
         removed
             .extend(gone.into_iter().filter(|file| self.release(file).is_some_and(|known| known.was_given)));
 
-        let mut stale = self.stale(&found).await;
         let deadline = patience.map(|patience| Instant::now() + patience);
+        if self.setup.follow(&self.runtime, deadline).await {
+            self.files.values_mut().for_each(|known| known.is_outdated |= known.inputs.used_python);
+        }
+        let mut stale = self.stale(&found).await;
         loop {
             let mut readings = self.read(stale, &found, deadline).await?;
             readings.retain(|reading| found.contains_key(&reading.loaded.file));
@@ -107,7 +124,7 @@ impl Loader {
         }
         removed.retain(|file| !loaded.contains_key(file));
         let (loaded, removed) = (loaded.into_values().collect(), removed.into_iter().collect());
-        Ok(Changes { loaded, removed, pending: !self.running.is_empty() })
+        Ok(Changes { loaded, removed, pending: !self.running.is_empty() || self.setup.is_installing() })
     }
 
     /// Reads files until it has the DAG, beginning with those that name it. Gives all that it read.
@@ -168,9 +185,10 @@ impl Loader {
             }
         }
         let mut is_stale = |file: &String| {
-            let Some(Known { inputs, read_at, .. }) = self.files.get(file) else { return true };
+            let Some(Known { inputs, read_at, is_outdated, .. }) = self.files.get(file) else { return true };
             let age = read_at.elapsed();
-            inputs.is_volatile && age >= self.runtime.project.settings.reload_interval
+            *is_outdated
+                || inputs.is_volatile && age >= self.runtime.project.settings.reload_interval
                 || inputs.used_python && age >= LONGEST_UNREAD
                 || inputs.reads.iter().any(|(name, then)| values[name].is_some_and(|now| now != *then))
                 || inputs
@@ -246,8 +264,14 @@ impl Loader {
                 is_own
             });
             let was_given = !dags.is_empty() || !errors.is_empty();
-            let known =
-                Known { inputs, read_at: Instant::now(), dags: Vec::from_iter(own), duplicates, was_given };
+            let known = Known {
+                inputs,
+                read_at: Instant::now(),
+                dags: Vec::from_iter(own),
+                duplicates,
+                was_given,
+                is_outdated: false,
+            };
             self.files.insert(file.clone(), known);
             if was_given || given_before.contains(file) {
                 files.push(loaded);

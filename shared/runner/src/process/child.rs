@@ -167,8 +167,8 @@ impl Child {
     }
 
     /// The exit status, or minus the signal, if the process has ended. All that it started has then ended too.
-    pub async fn status(&mut self, wait: bool) -> Option<i32> {
-        let status = self.parent.as_ref()?.reap(Some(self.started.as_ref()?.0), wait).await;
+    pub async fn status(&mut self, kill: bool) -> Option<i32> {
+        let status = self.parent.as_ref()?.reap(Some(self.started.as_ref()?.0), kill).await;
         self.may_leave_strays &= status.is_none();
         status
     }

@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 enum Request {
     Fork(Ends),
-    Reap { pid: Option<u32>, wait: bool, reply: Option<oneshot::Sender<Message>> },
+    Reap { pid: Option<u32>, kill: bool, reply: Option<oneshot::Sender<Message>> },
     Warm(Vec<String>, oneshot::Sender<Message>),
     Retire(oneshot::Sender<Child>),
 }
@@ -25,9 +25,9 @@ enum Request {
 pub struct Forker(mpsc::UnboundedSender<Request>);
 
 impl Forker {
-    pub async fn reap(&self, pid: Option<u32>, wait: bool) -> Option<i32> {
+    pub async fn reap(&self, pid: Option<u32>, kill: bool) -> Option<i32> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Request::Reap { pid, wait, reply: Some(reply) }).ok()?;
+        self.0.send(Request::Reap { pid, kill, reply: Some(reply) }).ok()?;
         match timeout(PATIENCE, answer).await {
             Ok(Ok(Message::Reaped(status))) => status,
             _ => None,
@@ -36,7 +36,7 @@ impl Forker {
 
     pub fn reap_later(&self, pid: Option<u32>) {
         // If the process has gone, its own parent has adopted its children.
-        let _ = self.0.send(Request::Reap { pid, wait: true, reply: None });
+        let _ = self.0.send(Request::Reap { pid, kill: true, reply: None });
     }
 }
 
@@ -52,8 +52,8 @@ async fn serve(mut process: Child, mut requests: mpsc::UnboundedReceiver<Request
                 process.send_fork(&ends).await.ok()?;
                 continue;
             }
-            Some(Request::Reap { pid, wait, reply }) => {
-                process.send(&Command::Reap { pid, wait });
+            Some(Request::Reap { pid, kill, reply }) => {
+                process.send(&Command::Reap { pid, kill });
                 reply
             }
             Some(Request::Warm(modules, mut reply)) => {

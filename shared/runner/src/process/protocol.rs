@@ -25,7 +25,7 @@ pub enum Command<'a> {
     /// With no `pid`, only collects children that have exited.
     Reap {
         pid: Option<u32>,
-        wait: bool,
+        kill: bool,
     },
     Load {
         file: &'a str,

@@ -112,10 +112,29 @@ impl Warm {
             Some(Err((at, error))) if at.elapsed() < RETRY_INSTALL => bail!("{error}"),
             _ => {}
         }
-        let (project, given) = (self.project.clone(), self.given.clone());
-        let prepared = tokio::task::spawn_blocking(move || Environment::prepare(&project, given)).await?;
+        let prepared = self.install().await;
         *known = Some(prepared.as_ref().cloned().map_err(|error| (Instant::now(), format!("{error:#}"))));
         prepared
+    }
+
+    /// Installs the project's dependencies as they now are. Tasks keep the old ones until then, and if that fails.
+    /// Whether anything may import differently now.
+    pub async fn renew_environment(&self) -> Result<bool> {
+        let mut known = self.environment.lock().await;
+        let Some(Ok(old)) = known.clone() else { return Ok(known.take().is_some()) };
+        drop(known);
+        let new = self.install().await?;
+        let is_different = new.interpreter.executable != old.interpreter.executable;
+        if is_different {
+            *self.environment.lock().await = Some(Ok(new));
+            self.slots.lock().clear();
+        }
+        Ok(is_different)
+    }
+
+    async fn install(&self) -> Result<Environment> {
+        let (project, given) = (self.project.clone(), self.given.clone());
+        tokio::task::spawn_blocking(move || Environment::prepare(&project, given)).await?
     }
 
     /// A process that has run none of the user's code, with the libraries imported if that is safe.

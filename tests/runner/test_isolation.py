@@ -1,10 +1,12 @@
 """A task sees what it would if its file were executed for it alone."""
 
 import pytest
+
 from harness.dags import TestRun, dag_file, returning
 from harness.waiting import until
 
 NUMPY = {"leeward.toml": 'packages = ["numpy"]'}
+POOL = "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(1)\npool.submit(int).result()"
 REUSE = 'default_args={"executor_config": {"reuse_process": True}}'
 
 
@@ -118,7 +120,7 @@ def test_random_state_is_fresh_unless_it_was_seeded(project, top, draw, distinct
         ("import socket\nleft, right = socket.socketpair()", "left.send(b'x') and len(right.recv(9, socket.MSG_PEEK))"),
         ("file = open(__file__, 'rb', buffering=0)", "file.read(1) and file.tell()"),
         (
-            "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(1)\npool.submit(int).result()",
+            POOL,
             "pool.submit(int, 1).result(30)",
         ),
         ("import tempfile\nfolder = tempfile.TemporaryDirectory()", "os.mkdir(folder.name + '/x') or 1"),
@@ -138,11 +140,8 @@ def test_a_library_sees_a_variable_that_the_file_sets_before_importing_it(projec
 
 
 def test_a_library_that_starts_a_thread_is_not_forked(project):
-    library = (
-        "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(1)\npool.submit(int).result()"
-    )
     body = in_a_chain("busy.pool.submit(int, 1).result(30)")
-    project.write({"dags/a.py": dag_file(body, "import busy"), "site-packages/busy.py": library})
+    project.write({"dags/a.py": dag_file(body, "import busy"), "site-packages/busy.py": POOL})
     assert set(TestRun(project, env={"PYTHONPATH": "site-packages"}).values.values()) == {1}
 
 

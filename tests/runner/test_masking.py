@@ -18,7 +18,8 @@ def test_stored_secrets_are_masked_everywhere(home):
                 print(letter, end="", flush=True)
                 time.sleep(0.01)
             raise ValueError("refused " + connection.password)
-        BashOperator(task_id="echo", bash_command="echo {{ var.value.api_key_UNIQUE }} {{ var.value.plain_UNIQUE }}") >> leak()
+        command = "echo {{ var.value.api_key_UNIQUE }} {{ var.value.plain_UNIQUE }}"
+        BashOperator(task_id="echo", bash_command=command) >> leak()
     """
     home.deploy({"dags/leak_UNIQUE.py": dag_file(body, top, "example_UNIQUE")})
     for key, value in {"early_token": "s3cret-early", "api_key": "s3cret-key", "plain": "harmless"}.items():

@@ -6,6 +6,7 @@ import sys
 import zipfile
 
 import pytest
+
 from harness.dags import TestRun, returning
 from harness.waiting import until_equal
 

@@ -83,7 +83,8 @@ def test_threads_and_forks_of_a_task_can_call_the_engine(project):
         def fan():
             for n in range(4): Variable.set(f"key{n}", str(n) * 70000)
             with multiprocessing.get_context("fork").Pool(3) as forks, multiprocessing.pool.ThreadPool(3) as threads:
-                return [pool.map(fetch, range(40), 1) == [str(n % 4) * 70000 for n in range(40)] for pool in (forks, threads)]
+                expected = [str(n % 4) * 70000 for n in range(40)]
+                return [pool.map(fetch, range(40), 1) == expected for pool in (forks, threads)]
         fan()
     """
     assert TestRun(project.write({"dags/a.py": dag_file(body, top)})).values == {"fan": [True, True]}
@@ -148,7 +149,8 @@ def test_nothing_outlives_a_killed_server(local_home):
         @task(executor_config={"reuse_process": True})
         def shared(): daemon("shared"); time.sleep(600)
         fresh(), shared()
-        BashOperator(task_id="bash", cwd=".", bash_command="setsid sleep 600 & echo $! $$ > draft; mv draft bash.pids; wait")
+        command = "setsid sleep 600 & echo $! $$ > draft; mv draft bash.pids; wait"
+        BashOperator(task_id="bash", cwd=".", bash_command=command)
     """
     local_home.deploy({"dags/a.py": dag_file(body, DAEMON)})
     local_home.api.trigger("example")

@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -48,6 +50,12 @@ impl Drop for Group {
     }
 }
 
+/// A variable for a command's environment. By it the warden finds, on Linux, daemons that left their group.
+pub(crate) static MARK: LazyLock<(&str, String)> = LazyLock::new(|| {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    ("LEEWARD_STARTED_BY", format!("{}-{}", std::process::id(), now.as_nanos()))
+});
+
 static WARDEN: Mutex<Option<Warden>> = Mutex::new(None);
 
 /// A shell that sleeps on a pipe from this program. When the pipe closes, it kills the groups listed in a
@@ -60,12 +68,13 @@ struct Warden {
 }
 
 impl Warden {
-    const SCRIPT: &str = r#"read _; while read group; do [ "$group" ] && kill -9 "-$group"; done <&1"#;
+    const SCRIPT: &str = r#"read _; while read group; do [ "$group" ] && kill -9 "-$group"; done <&1
+        for file in $(grep -lzxF "$0" /proc/[0-9]*/environ); do file=${file#/proc/}; kill -9 "${file%/*}"; done"#;
 
     fn start() -> io::Result<Self> {
         let table = tempfile::tempfile()?;
         let shell = Command::new("/bin/sh")
-            .args(["-c", Self::SCRIPT])
+            .args(["-c", Self::SCRIPT, &format!("{}={}", MARK.0, MARK.1)])
             .env_clear()
             .current_dir("/")
             .stdin(Stdio::piped())

@@ -22,7 +22,7 @@ use tokio::process::Command;
 
 use super::say;
 use crate::Workplace;
-use crate::process::Group;
+use crate::process::{Group, MARK};
 
 /// Linux refuses an argument of 128 KiB, so a longer command goes into a file.
 const LONGEST_INLINE: usize = 100_000;
@@ -76,7 +76,7 @@ pub async fn execute(arguments: &Arguments, job: &Job, place: &Workplace) -> Res
     if arguments.env.is_none() || arguments.append_env {
         command.envs(&*place.environment);
     }
-    command.envs(arguments.env.iter().flatten()).envs(context_variables(job));
+    command.envs(arguments.env.iter().flatten()).envs(context_variables(job)).env(MARK.0, &MARK.1);
 
     say(job, &format!("Running command: {}", arguments.bash_command)).await;
     let (reader, writer) = std::io::pipe()?;

@@ -10,12 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::file::stamp;
 use super::{LONGEST_UNREAD, Loader};
 use crate::code;
+use crate::environment::declaring_files;
 use crate::process::Stamp;
 use crate::project::Project;
 use crate::secrets::SecretName;
 
-const SETTINGS_FILES: [&str; 7] =
-    ["leeward.toml", "airflow.cfg", ".env", "requirements.txt", "pyproject.toml", "uv.lock", ".python-version"];
 /// A shell changes these from one command to the next.
 const SHELL_VARIABLES: [&str; 3] = ["_", "OLDPWD", "SHLVL"];
 
@@ -25,8 +24,8 @@ pub struct SettingsStamps(Vec<Stamp>);
 
 impl SettingsStamps {
     pub fn of(project: &Project) -> Self {
-        let files = SETTINGS_FILES.iter().map(PathBuf::from).chain(project.settings.dependencies.clone());
-        Self(files.map(|file| stamp(&project.root.join(file))).collect())
+        let files = project.settings_files().into_iter().chain(declaring_files(project));
+        Self(files.map(|file| stamp(&file)).collect())
     }
 }
 
@@ -68,7 +67,11 @@ impl Loader {
             && then.surroundings == self.surroundings(settings, self.discover().await?.keys())?)
     }
 
-    fn surroundings<'a>(&self, settings: &SettingsStamps, files: impl Iterator<Item = &'a String>) -> Result<String> {
+    fn surroundings<'a>(
+        &self,
+        settings: &SettingsStamps,
+        files: impl Iterator<Item = &'a String>,
+    ) -> Result<String> {
         let mut variables = self.runtime.project.task_variables();
         variables.retain(|name, _| !SHELL_VARIABLES.contains(&name.as_str()));
         let program = stamp(&std::env::current_exe()?);

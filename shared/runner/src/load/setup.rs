@@ -23,9 +23,7 @@ impl Setup {
     pub fn of(project: &Project) -> Self {
         let stamped = |path: PathBuf| (path.clone(), stamp(&path));
         Self {
-            settings: ["leeward.toml", ".env", "airflow.cfg"]
-                .map(|name| stamped(project.root.join(name)))
-                .into(),
+            settings: project.settings_files().map(stamped).into(),
             dependencies: declaring_files(project).into_iter().map(stamped).collect(),
             installing: None,
         }

@@ -116,6 +116,11 @@ impl Project {
         path.strip_prefix(&self.root).unwrap_or(path)
     }
 
+    /// The files that [`Self::open`] reads.
+    pub(crate) fn settings_files(&self) -> [PathBuf; 3] {
+        ["leeward.toml", ".env", "airflow.cfg"].map(|name| self.root.join(name))
+    }
+
     /// The folders that come after the libraries on `sys.path`.
     pub(crate) fn import_roots(&self) -> Vec<PathBuf> {
         let mut roots = vec![self.dags_folder.clone(), self.plugins_folder.clone(), self.root.clone()];

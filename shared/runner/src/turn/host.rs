@@ -88,6 +88,10 @@ impl Host for MaskingHost {
         self.engine.map_length(task_id, key).await
     }
 
+    async fn map_is_dict(&self, task_id: &TaskId, key: &str) -> Result<bool> {
+        self.engine.map_is_dict(task_id, key).await
+    }
+
     async fn trigger(&self, request: TriggerRequest) -> Result<Triggered> {
         self.engine.trigger(request).await
     }

@@ -9,6 +9,7 @@ from math import isfinite
 from typing import Any
 
 TAG = "$type"
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _SMALLEST_INTEGER = -(2**63)
 _LARGEST_INTEGER = 2**63 - 1
 
@@ -42,7 +43,7 @@ def encode(value: Any) -> Any:
 def decode(data: Any) -> Any:
     kind = type(data)
     if kind is list:
-        return [decode(item) for item in data]
+        return [item if type(item) in _SCALARS else decode(item) for item in data]
     if kind is not dict:
         return data
     if TAG in data and len(data) == 2 and "value" in data and isinstance(data[TAG], str):
@@ -53,7 +54,7 @@ def decode(data: Any) -> Any:
         decoder = decoder_for(data[TAG])
         if decoder:
             return decoder(decode(data["value"]))
-    return {key: decode(item) for key, item in data.items()}
+    return {key: item if type(item) in _SCALARS else decode(item) for key, item in data.items()}
 
 
 def _encode_text(text: str) -> Any:

@@ -7,7 +7,7 @@ Parameters:
     Type: String
     Default: x86_64
     AllowedValues: [x86_64, arm64]
-    Description: Give sam build the same value as sam deploy.
+    Description: For arm64, build with `ARCHITECTURE=arm64 sam build`.
   WorkerTimeout:
     Type: Number
     Default: 900
@@ -226,7 +226,7 @@ Resources:
 
   Scheduler:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: leeward-scheduler}}
+    Metadata: {BuildMethod: makefile, ContextPath: functions, WorkingDirectory: functions}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-scheduler
       CodeUri: functions/scheduler
@@ -242,7 +242,7 @@ Resources:
 
   Dispatcher:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: leeward-dispatcher}}
+    Metadata: {BuildMethod: makefile, ContextPath: functions, WorkingDirectory: functions}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-dispatcher
       CodeUri: functions/dispatcher
@@ -262,7 +262,7 @@ Resources:
 
   Worker:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: leeward-worker}}
+    Metadata: {BuildMethod: makefile, ContextPath: functions, WorkingDirectory: functions}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-worker
       CodeUri: functions/worker
@@ -280,7 +280,7 @@ Resources:
 
   LargeWorker:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: leeward-worker}}
+    Metadata: {BuildMethod: makefile, ContextPath: functions, WorkingDirectory: functions}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-worker-large
       CodeUri: functions/worker
@@ -296,7 +296,7 @@ Resources:
 
   Api:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: leeward-api}}
+    Metadata: {BuildMethod: makefile, ContextPath: functions, WorkingDirectory: functions}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-api
       CodeUri: functions/api

@@ -1,5 +1,6 @@
 //! What a worker can be asked to do, and how to wait for its reply.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -13,6 +14,7 @@ use leeward_engine::runner::Question;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::deploy::{Archives, Switch};
 use crate::sdk::{self, Backoff};
 use crate::{Stack, versioned};
 
@@ -22,6 +24,17 @@ pub enum Request {
     Work(Box<Assignment>),
     /// Gives an `Answer`.
     Ask(Box<Question>),
+    /// Gives a [`Status`](crate::deploy::Status).
+    Status,
+    /// Gives a [`Proposal`](crate::deploy::Proposal).
+    Propose(Archives),
+    Switch(Box<Switch>),
+    /// Imports the deployed files again, and gives their [`Problem`](crate::deploy::Problem)s.
+    Reread {
+        only_if_due: bool,
+    },
+    /// `None` deletes a variable. Gives the names that are then set.
+    ChangeEnvironment(BTreeMap<String, Option<String>>),
 }
 
 #[derive(Serialize, Deserialize)]

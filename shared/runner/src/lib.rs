@@ -13,7 +13,7 @@ mod turn;
 pub use code::Code;
 pub use environment::Interpreter;
 pub use load::{Changes, Footprint, Loader, SettingsStamps};
-pub use project::{Preinstalled, Project, Settings, Variables};
+pub use project::{Preinstalled, Project, Settings, Variables, read_dotenv};
 pub use runtime::{Options, Runtime};
 pub use secrets::SecretName;
 

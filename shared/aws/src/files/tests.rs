@@ -59,7 +59,6 @@ impl Cluster {
         self.turns += 1;
         Launch {
             run: RunInfo { key: parts[0].into(), ..RunInfo::default() },
-            run_started_at: None,
             turn: self.turns,
             work: Work::Execute,
             task: Some(TaskTry {
@@ -70,9 +69,7 @@ impl Cluster {
                 started_at: None,
                 waits: 0,
             }),
-            queue: None,
-            timeout: None,
-            inputs: Vec::new(),
+            ..Launch::default()
         }
     }
 

@@ -46,16 +46,18 @@ pub struct AwsLauncher {
     sqs: aws_sdk_sqs::Client,
     worker: WorkerClient,
     blobs: Arc<dyn Blobs>,
+    is_on_lambda: bool,
 }
 
 impl AwsLauncher {
-    pub fn new(config: &SdkConfig, stack: &Stack, blobs: Arc<dyn Blobs>) -> Self {
+    pub fn new(config: &SdkConfig, stack: &Stack, blobs: Arc<dyn Blobs>, is_on_lambda: bool) -> Self {
         Self {
             stack: stack.clone(),
             lambda: aws_sdk_lambda::Client::new(config),
             sqs: aws_sdk_sqs::Client::new(config),
             worker: WorkerClient::new(config, stack),
             blobs,
+            is_on_lambda,
         }
     }
 
@@ -119,7 +121,8 @@ impl Launcher for AwsLauncher {
     }
 
     fn may_chain(&self, _: &RunKey) -> bool {
-        true
+        // Any other worker runs only what was sent to its queue.
+        self.is_on_lambda
     }
 
     async fn ask(&self, question: Question) -> Result<Answer> {

@@ -155,6 +155,14 @@ impl Project {
     }
 }
 
+/// The variables in a file like `.env`, whatever this process's own are.
+pub fn read_dotenv(path: &Path) -> Result<Variables> {
+    let text = read_text(path)?.with_context(|| format!("there is no file {}", path.display()))?;
+    let mut variables = Variables::new();
+    dotenv::apply(&text, &mut variables).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(variables)
+}
+
 /// A text file as any editor saves it. `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
     let bytes = match fs::read(path) {

@@ -17,6 +17,8 @@ pub struct Settings {
     pub import_roots: Vec<PathBuf>,
     /// Patterns, as in `.gitignore`, for what is neither searched for DAGs nor deployed.
     pub exclude: Vec<String>,
+    /// Names in `.env` that a stack on AWS does without.
+    pub local_variables: Vec<String>,
     pub airflow: Option<u8>,
 
     /// A version such as `3.12`, or the path of an interpreter.
@@ -46,6 +48,7 @@ impl Default for Settings {
             plugins_folder: None,
             import_roots: Vec::new(),
             exclude: Vec::new(),
+            local_variables: Vec::new(),
             airflow: None,
             python: None,
             dependencies: None,

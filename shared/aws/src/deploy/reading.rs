@@ -1,0 +1,169 @@
+//! What importing a project's files gave, and what that depended on besides the files.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use leeward_core::model::DagDef;
+use leeward_engine::Engine;
+use leeward_engine::ports::Blobs;
+use leeward_engine::runner::{LoadedFile, Secrets};
+use leeward_engine::vault::Connection;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{Difference, Problem};
+use crate::ports::in_parallel;
+use crate::versioned;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub files: Vec<LoadedFile>,
+    pub inputs: Inputs,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    /// The fingerprint of each value that was read.
+    variables: BTreeMap<String, String>,
+    connections: BTreeMap<String, String>,
+    /// The fingerprint of the stored environment.
+    pub environment: String,
+    /// An import depended on something that we cannot watch: it reached the network or ran a program.
+    pub is_volatile: bool,
+}
+
+impl Reading {
+    /// Stores it in a new folder inside `parent`, and gives that folder.
+    pub async fn save(&self, blobs: &dyn Blobs, parent: &str) -> Result<String> {
+        let folder = format!("{parent}/{:032x}", rand::random::<u128>());
+        blobs.put(&format!("{folder}/reading"), versioned::encode(self)?).await?;
+        Ok(folder)
+    }
+
+    pub async fn load(blobs: &dyn Blobs, folder: &str) -> Result<Self> {
+        let bytes = blobs.get(&format!("{folder}/reading")).await?;
+        versioned::decode(&bytes.context("another deploy got in the way: try again")?)
+    }
+
+    fn by_file(&self) -> HashMap<&str, &LoadedFile> {
+        self.files.iter().map(|file| (file.file.as_str(), file)).collect()
+    }
+
+    pub fn dags_since(&self, old: &Self) -> Difference {
+        fn sources(reading: &Reading) -> BTreeMap<String, &str> {
+            let dags = reading.files.iter().flat_map(|file| file.dags.iter().map(move |dag| (dag, file)));
+            dags.map(|(dag, file)| (dag.dag_id.to_string(), file.source_hash.as_str())).collect()
+        }
+        Difference::between(&sources(old), &sources(self))
+    }
+
+    pub fn problems_since(&self, old: &Self) -> Vec<Problem> {
+        let old = old.by_file();
+        let mut problems = Vec::new();
+        for file in &self.files {
+            let was_as_bad =
+                |old: &&LoadedFile| !old.errors.is_empty() && lost_dags(old, file).next().is_none();
+            let is_new = !old.get(file.file.as_str()).is_some_and(was_as_bad);
+            let messages = file.errors.iter().map(|error| error.message.clone());
+            problems.extend(messages.map(|message| Problem { file: file.file.clone(), message, is_new }));
+        }
+        problems
+    }
+
+    /// The same code was read again. A file that has failed keeps the DAGs that it last gave, since the
+    /// cause is outside it and may pass. Gives the files that did.
+    pub fn keep_dags_of_failed_files(&mut self, old: &Self) -> Vec<String> {
+        let old = old.by_file();
+        let mut failed = Vec::new();
+        for file in self.files.iter_mut().filter(|file| !file.errors.is_empty()) {
+            let Some(old) = old.get(file.file.as_str()) else { continue };
+            let lost: Vec<_> = lost_dags(old, file).cloned().collect();
+            if !lost.is_empty() {
+                file.dags.extend(lost);
+                file.source_hash.clone_from(&old.source_hash);
+                failed.push(file.file.clone());
+            }
+        }
+        // So that they are tried again.
+        self.inputs.is_volatile |= !failed.is_empty();
+        failed
+    }
+}
+
+fn lost_dags<'a>(old: &'a LoadedFile, new: &LoadedFile) -> impl Iterator<Item = &'a DagDef> {
+    let kept: HashSet<_> = new.dags.iter().map(|dag| &dag.dag_id).collect();
+    old.dags.iter().filter(move |dag| !kept.contains(&dag.dag_id))
+}
+
+impl Inputs {
+    /// These inputs, with the values that the vault has now.
+    async fn as_stored(&self, engine: &Engine) -> Result<Self> {
+        let recorder = Recorder::new(Arc::new(engine.vault().clone()), engine.settings.key);
+        in_parallel(self.variables.keys().map(|name| recorder.variable(name)).collect()).await?;
+        in_parallel(self.connections.keys().map(|id| recorder.connection(id)).collect()).await?;
+        Ok(Self { environment: self.environment.clone(), is_volatile: self.is_volatile, ..recorder.inputs() })
+    }
+
+    /// Whether a Variable or Connection has changed since it was read.
+    pub async fn secrets_changed(&self, engine: &Engine) -> Result<bool> {
+        Ok(self.as_stored(engine).await? != *self)
+    }
+
+    /// Only the vault is watched. What may have come from Secrets Manager is as unknown as the network.
+    pub async fn mark_outside_secrets(&mut self, engine: &Engine) -> Result<()> {
+        self.is_volatile |= !(self.variables.is_empty() && self.connections.is_empty());
+        *self = self.as_stored(engine).await?;
+        Ok(())
+    }
+}
+
+/// Shows whether a secret has changed, and is of no use in guessing it.
+pub fn fingerprint(key: &[u8; 32], secret: &impl Serialize) -> Result<String> {
+    let key = blake3::derive_key("leeward fingerprint of a secret", key);
+    Ok(blake3::keyed_hash(&key, &serde_json::to_vec(secret)?).to_hex()[..16].to_owned())
+}
+
+/// Notes what is read through it.
+pub struct Recorder {
+    secrets: Arc<dyn Secrets>,
+    key: [u8; 32],
+    inputs: Mutex<Inputs>,
+}
+
+impl Recorder {
+    pub fn new(secrets: Arc<dyn Secrets>, key: [u8; 32]) -> Self {
+        Self { secrets, key, inputs: Mutex::default() }
+    }
+
+    pub fn inputs(&self) -> Inputs {
+        self.inputs.lock().clone()
+    }
+}
+
+#[async_trait]
+impl Secrets for Recorder {
+    async fn variable(&self, key: &str) -> Result<Option<String>> {
+        let value = self.secrets.variable(key).await?;
+        self.inputs.lock().variables.entry(key.to_owned()).or_insert(fingerprint(&self.key, &value)?);
+        Ok(value)
+    }
+
+    async fn set_variable(&self, key: &str, value: String, description: Option<String>) -> Result<()> {
+        // A file that changes what it read must not be read again for ever.
+        self.inputs.lock().variables.remove(key);
+        self.secrets.set_variable(key, value, description).await
+    }
+
+    async fn delete_variable(&self, key: &str) -> Result<()> {
+        self.inputs.lock().variables.remove(key);
+        self.secrets.delete_variable(key).await
+    }
+
+    async fn connection(&self, id: &str) -> Result<Option<Connection>> {
+        let value = self.secrets.connection(id).await?;
+        self.inputs.lock().connections.entry(id.to_owned()).or_insert(fingerprint(&self.key, &value)?);
+        Ok(value)
+    }
+}

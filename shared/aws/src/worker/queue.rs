@@ -1,0 +1,68 @@
+//! A worker off Lambda, which takes launches from an SQS queue.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use aws_config::SdkConfig;
+use aws_sdk_sqs::Client;
+use tokio_util::sync::CancellationToken;
+
+use super::Worker;
+use crate::{AwsHome, Role, Stack, sdk};
+
+const LONG_POLL_SECONDS: u8 = 20;
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(5);
+
+pub struct QueueWorker {
+    worker: Worker,
+    queue: String,
+    sqs: Client,
+}
+
+impl QueueWorker {
+    /// Whatever appears in `tmp` may be deleted.
+    pub async fn new(config: SdkConfig, stack: Stack, queue: &str, tmp: &Path) -> Result<Self> {
+        let patience = sdk::attempts_within(Duration::from_secs(u64::from(LONG_POLL_SECONDS) + 10));
+        let sqs =
+            Client::from_conf(aws_sdk_sqs::config::Builder::from(&config).timeout_config(patience).build());
+        let home = AwsHome::new(config, stack, Role::QueueWorker).await?;
+        Ok(Self { worker: Worker::new(home, tmp, Role::QueueWorker).await?, queue: queue.to_owned(), sqs })
+    }
+
+    /// `launch` is the body of a message from the queue.
+    pub async fn run_one(&self, launch: &str) -> Result<()> {
+        let request = self.worker.home.engine.ports.blobs.get(launch).await?;
+        let request = request.with_context(|| format!("the launch {launch} is not in the stack's bucket"))?;
+        self.worker.handle(&request, None).await.map(drop).map_err(|error| anyhow!(error))
+    }
+
+    /// Once stopped, it takes nothing more, and returns when its task has ended.
+    pub async fn serve(&self, stop: &CancellationToken) -> Result<()> {
+        let name = self.worker.home.stack.task_queue(&self.queue);
+        let created = self.sqs.create_queue().queue_name(&name).send().await;
+        let url =
+            created.with_context(|| format!("cannot create the queue {name}"))?.queue_url.unwrap_or_default();
+        while let Some(received) = stop.run_until_cancelled(self.receive(&url)).await {
+            let worked = async {
+                match received? {
+                    Some(launch) => self.run_one(&launch).await,
+                    None => Ok(()),
+                }
+            };
+            if let Err(error) = worked.await {
+                tracing::error!("{error:#}");
+                stop.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_ERROR)).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn receive(&self, url: &str) -> Result<Option<String>> {
+        let poll = self.sqs.receive_message().queue_url(url).wait_time_seconds(LONG_POLL_SECONDS.into());
+        let Some(message) = poll.send().await?.messages.unwrap_or_default().pop() else { return Ok(None) };
+        // At once: the engine, not SQS, sees to a launch that is lost or a worker that dies.
+        self.sqs.delete_message().queue_url(url).set_receipt_handle(message.receipt_handle).send().await?;
+        Ok(message.body)
+    }
+}

@@ -1,0 +1,251 @@
+//! Sets up the disk and Python for whichever deploy a turn belongs to, and runs the turn there.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use chrono::Utc;
+use leeward_core::time::Span;
+use leeward_core::turn::{Outcome, Work};
+use leeward_engine::Engine;
+use leeward_engine::runner::{Answer, Job, Question, RawReport, Runner, Secrets};
+use leeward_runner::{Code, Interpreter, Loader, Options, Project, Runtime};
+use serde::Deserialize;
+use tokio::sync::Mutex;
+
+use super::task_role::TaskRole;
+use crate::deploy::environment::Environment;
+use crate::deploy::package::{Archive, PYTHON};
+use crate::deploy::{Archives, Reading, Recorder};
+use crate::files::{Disk, RunFiles, Unshareable};
+use crate::ports::Place;
+use crate::{AwsHome, Role, Stack, archive};
+
+/// Kept back from a task's time, for storing its files.
+const TIME_FOR_FILES: Span = Span::seconds(3);
+/// With less than this free, a failure is put down to the disk.
+const FULL_BELOW_BYTES: u64 = 1024 * 1024;
+
+pub struct Workshop {
+    engine: Engine,
+    stack: Stack,
+    role: Role,
+    task_role: TaskRole,
+    bench: Mutex<Bench>,
+}
+
+struct Bench {
+    files: RunFiles,
+    /// The archives that are unpacked. One deploy at a time, so that the disk does not fill.
+    code: Option<String>,
+    packages: Option<String>,
+    open: Option<Open>,
+    /// A turn has run since the current request came.
+    is_chained: bool,
+}
+
+struct Open {
+    runtime: Arc<Runtime>,
+    archives: Archives,
+    /// The fingerprint of the stored environment that it was given.
+    environment: String,
+}
+
+#[derive(Deserialize)]
+struct ExecutorConfig {
+    share_files: Option<bool>,
+}
+
+impl Workshop {
+    pub async fn new(home: &AwsHome, tmp: &Path, role: Role) -> Result<Self> {
+        let ports = &home.engine.ports;
+        let files = RunFiles::new(Disk::take(tmp)?, ports.store.clone(), ports.blobs.clone());
+        Ok(Self {
+            engine: home.engine.clone(),
+            stack: home.stack.clone(),
+            role,
+            task_role: TaskRole::serve(&home.config, &home.stack.task_role).await?,
+            bench: Mutex::new(Bench { files, code: None, packages: None, open: None, is_chained: false }),
+        })
+    }
+
+    /// A request has come, after a pause of any length.
+    pub async fn begin(&self) {
+        self.bench.lock().await.is_chained = false;
+    }
+
+    /// Imports every file of a deploy.
+    pub async fn read(&self, archives: &Archives) -> Result<Reading> {
+        let mut bench = self.bench.lock().await;
+        bench.files.clear().await?;
+        let open = self.open(&mut bench, archives).await?;
+        let recorder = Arc::new(Recorder::new(self.engine.secrets(), self.engine.settings.key));
+        let mut loader = Loader::new(open.runtime.clone(), recorder.clone());
+        let files = loader.refresh(None).await?.loaded;
+
+        let mut inputs = recorder.inputs();
+        inputs.environment.clone_from(&open.environment);
+        inputs.is_volatile = files.iter().any(|file| loader.is_volatile(&file.file));
+        if self.stack.secrets_prefix.is_some() {
+            inputs.mark_outside_secrets(&self.engine).await?;
+        }
+        Ok(Reading { files, inputs })
+    }
+
+    async fn open<'a>(&self, bench: &'a mut Bench, archives: &Archives) -> Result<&'a Open> {
+        let is_open = |bench: &Bench| bench.open.as_ref().is_some_and(|open| open.archives == *archives);
+        if !(bench.is_chained && is_open(bench)) {
+            let environment = Environment::read(&self.engine).await?;
+            if !(is_open(bench)
+                && bench.open.as_ref().is_some_and(|open| open.environment == environment.fingerprint))
+            {
+                if let Some(old) = bench.open.take() {
+                    old.runtime.shut_down().await;
+                }
+                let runtime = self.install(bench, archives, environment.variables).await?;
+                bench.open =
+                    Some(Open { runtime, archives: archives.clone(), environment: environment.fingerprint });
+            }
+        }
+        bench.open.as_ref().context("no deploy is open")
+    }
+
+    async fn install(
+        &self,
+        bench: &mut Bench,
+        archives: &Archives,
+        stored: BTreeMap<String, String>,
+    ) -> Result<Arc<Runtime>> {
+        let download = async |unpacked: &Option<String>, name: &String| match unpacked.as_ref() == Some(name)
+        {
+            true => Ok(None),
+            false => Archive::download(&*self.engine.ports.blobs, name).await.map(Some),
+        };
+        let (code, packages) = tokio::try_join!(
+            download(&bench.code, &archives.code),
+            download(&bench.packages, &archives.environment)
+        )?;
+        let disk = bench.files.clear().await?;
+        let [site_packages, home, cache] =
+            ["packages", "home", "cache"].map(|name| disk.private().join(name));
+        if let Some(code) = code {
+            bench.code = None;
+            disk.install_project(code.bytes())?;
+            bench.code = Some(code.name);
+        }
+        if let Some(packages) = packages {
+            bench.packages = None;
+            let folder = site_packages.clone();
+            // This takes seconds, during which the turn's lease must be renewed.
+            tokio::task::spawn_blocking(move || archive::unpack(packages.bytes(), &folder)).await??;
+            bench.packages = Some(archives.environment.clone());
+        }
+        fs::create_dir_all(&home)?;
+
+        let executable = which::which(format!("python{PYTHON}"))
+            .with_context(|| format!("this worker has no python{PYTHON} on its PATH"))?;
+        let mut variables = self.task_role.variables.clone();
+        variables.extend(stored);
+        let path = variables.get("PATH").map(String::as_str).unwrap_or_default();
+        variables.insert("PATH".into(), format!("{}/bin:{path}", site_packages.display()));
+        for (name, folder) in [("HOME", &*home), ("LEEWARD_CACHE", &cache), ("TMPDIR", disk.root())] {
+            variables.insert(name.into(), folder.display().to_string());
+        }
+        variables.extend(archives.airflow.map(|major| ("LEEWARD_AIRFLOW".into(), major.to_string())));
+        if self.role == Role::LambdaWorker {
+            // So that an operator which only waits for a remote job holds no function, and outlasts its limit.
+            variables.entry("AIRFLOW__OPERATORS__DEFAULT_DEFERRABLE".into()).or_insert("True".into());
+        }
+        let options = Options {
+            code: Code::Fixed(archives.code_id()),
+            python: Some(Interpreter { executable, site_packages: Some(site_packages) }),
+            cloud: None,
+        };
+        Ok(Runtime::new(Project::open_with(disk.project(), variables)?, options))
+    }
+
+    async fn try_run(&self, job: &Job) -> Result<RawReport> {
+        let (launch, mut bench) = (&job.launch, self.bench.lock().await);
+        let runtime =
+            self.open(&mut bench, &Archives::from_code_id(&launch.run.release.code)?).await?.runtime.clone();
+        let is_chained = std::mem::replace(&mut bench.is_chained, true);
+        bench.files.before(launch, &job.graph, is_chained).await?;
+        if let (Place::Queue(queue), Role::LambdaWorker) = (Place::of(launch, &self.stack), self.role) {
+            log(
+                job,
+                "WARNING",
+                &format!("No worker has ever read the queue {queue}, so this runs on Lambda"),
+            )
+            .await;
+        }
+
+        let deadline = job.deadline.map(|deadline| deadline - TIME_FOR_FILES);
+        let mut report = runtime.run(Job { deadline, ..job.clone() }).await;
+        if let Outcome::Failed { reason, .. } = &mut report.outcome
+            && is_full(&runtime.project().root)
+        {
+            *reason = "The worker's disk is full. Write less to /tmp and the working directory, set queue=\"large\", \
+                       or raise the stack's WorkerDisk"
+                .into();
+            log(job, "ERROR", reason).await;
+            bench.files.clear().await?;
+        } else if shares_files(job)
+            && let Err(error) = bench.files.after(launch, &job.graph).await
+        {
+            (report.outcome, report.callbacks_ran) = (failure(job, &error).await, false);
+        }
+        Ok(report)
+    }
+}
+
+#[async_trait]
+impl Runner for Workshop {
+    async fn run(&self, job: Job) -> RawReport {
+        match self.try_run(&job).await {
+            Ok(report) => report,
+            Err(error) => failure(&job, &error).await.into(),
+        }
+    }
+
+    async fn answer(&self, question: Question, secrets: Arc<dyn Secrets>) -> Result<Answer> {
+        let release = match &question {
+            Question::Plan { dag, .. } | Question::ManualInterval { dag, .. } => &dag.release,
+            Question::Render { launch, .. } => &launch.run.release,
+        };
+        let mut bench = self.bench.lock().await;
+        bench.files.clear().await?;
+        self.open(&mut bench, &Archives::from_code_id(&release.code)?)
+            .await?
+            .runtime
+            .answer(question, secrets)
+            .await
+    }
+}
+
+fn shares_files(job: &Job) -> bool {
+    let task = job.launch.task.as_ref().and_then(|task| job.graph.index_of(&task.task_id));
+    let config = task
+        .and_then(|task| job.graph.task(task).details.get("executor_config")?.read::<ExecutorConfig>().ok());
+    !matches!(job.launch.work, Work::Callback(_))
+        && config.and_then(|config| config.share_files).unwrap_or(true)
+}
+
+fn is_full(folder: &Path) -> bool {
+    let free = nix::sys::statvfs::statvfs(folder)
+        .map(|disk| disk.blocks_available() as u128 * disk.fragment_size() as u128);
+    free.is_ok_and(|free| free < FULL_BELOW_BYTES.into())
+}
+
+async fn failure(job: &Job, error: &anyhow::Error) -> Outcome {
+    let reason = format!("{error:#}");
+    log(job, "ERROR", &reason).await;
+    Outcome::Failed { reason, retry: !error.is::<Unshareable>(), delay: None }
+}
+
+async fn log(job: &Job, level: &str, message: &str) {
+    let line = format!("[{}] {level} - {message}\n", Utc::now().format("%Y-%m-%dT%H:%M:%S%.3fZ"));
+    job.host.log(line.as_bytes()).await;
+}

@@ -80,7 +80,7 @@ KEPT = {
         datetime  standard.operators.datetime
         generic_transfer  common.sql.operators.generic_transfer
         latest_only  standard.operators.latest_only
-        python  standard.operators.python
+        python  standard.operators.python .sdk:task
         smooth  standard.operators.smooth
         trigger_dagrun  standard.operators.trigger_dagrun
         weekday  standard.operators.weekday

@@ -12,6 +12,7 @@ from airflow.providers.standard.utils.arguments import is_deferrable, renamed
 from airflow.providers.standard.utils.waiting import can_leave_process, now
 from airflow.sdk import timezone
 from airflow.sdk.bases.operator import BaseOperator
+from airflow.sdk.bases.operatorlink import BaseOperatorLink
 from airflow.sdk.definitions._internal.types import NOTSET
 from airflow.utils.state import DagRunState
 from leeward import control, other_runs
@@ -26,6 +27,15 @@ XCOM_LOGICAL_DATE_ISO = "trigger_logical_date_iso"
 
 class DagIsPaused(AirflowException):
     """The DAG to trigger is paused, and the task has `fail_when_dag_is_paused`."""
+
+
+class TriggerDagRunLink(BaseOperatorLink):
+    name = "Triggered DAG"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        from airflow.utils.helpers import build_airflow_dagrun_url
+
+        return build_airflow_dagrun_url(operator.trigger_dag_id, operator.trigger_run_id or "")
 
 
 def _date(name: str, value: Any) -> datetime | None:
@@ -48,6 +58,7 @@ class TriggerDagRunOperator(BaseOperator):
         "skip_when_already_exists",
     )
     template_fields_renderers = {"conf": "py"}
+    operator_extra_links = (TriggerDagRunLink(),)
     ui_color = "#ffefeb"
 
     def __init__(
@@ -88,6 +99,15 @@ class TriggerDagRunOperator(BaseOperator):
         self.fail_when_dag_is_paused = fail_when_dag_is_paused
         self.note = note
         self.deferrable = is_deferrable(deferrable)
+
+    @property
+    def execution_date(self) -> Any:
+        """Airflow 2's name, which subclasses set and list among their template fields."""
+        return None if self.logical_date is NOTSET else self.logical_date
+
+    @execution_date.setter
+    def execution_date(self, value: Any) -> None:
+        self.logical_date = value
 
     def execute(self, context: Context) -> None:
         if self.python_callable is not None:

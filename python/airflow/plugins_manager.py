@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import logging
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -14,8 +13,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from leeward import host
-
-log = logging.getLogger(__name__)
+from leeward.log import log
 
 
 class AirflowPluginException(Exception):

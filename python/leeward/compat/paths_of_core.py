@@ -10,7 +10,7 @@ KEPT = {
         dag_processing.bundles.base  +server
         decorators.base  .sdk.bases.decorator
         decorators.task_group  .sdk.definitions.decorators.task_group
-        io.path  .sdk:ObjectStoragePath
+        io.path  .sdk.io.path
         jobs.job  +database
         lineage.hook  +lineage
         listeners  +server:hookimpl

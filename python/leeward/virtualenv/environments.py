@@ -5,7 +5,6 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import json
-import logging
 import os
 import re
 import shutil
@@ -15,11 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from airflow.exceptions import AirflowException
+from leeward.log import log
 
 _AIRFLOW_PACKAGES = [f"apache-airflow{part}" for part in ("", "-core", "-task-sdk", "-providers-standard")]
 _NEEDED_BY_OUR_PACKAGE = ["pendulum", "jinja2"]
-
-log = logging.getLogger("airflow.task")
 
 
 class Recipe(NamedTuple):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import logging
 from typing import Any
 
 from airflow.exceptions import AirflowException, AirflowNotFoundException
 from airflow.sdk.log import mask_secret
 from leeward import host, secrets_backend
+from leeward.log import log
 
 _FIELDS = ("conn_id", "conn_type", "description", "host", "login", "password", "schema", "port", "extra")
 
@@ -99,7 +99,7 @@ class Connection:
         try:
             extra: dict[str, Any] = json.loads(self.extra or "{}")
         except ValueError:
-            logging.getLogger(__name__).error("The extra of the Connection %r is not JSON.", self.conn_id)
+            log.error("The extra of the Connection %r is not JSON.", self.conn_id)
             return {}
         mask_secret(extra)
         return extra

@@ -78,8 +78,11 @@ impl Table {
     }
 
     pub(super) fn verify(self, connection: &Connection) -> Result<()> {
-        let mut statement = connection.prepare(sql!(self, "SELECT sort, stamp, value, checksum, partition FROM", ""))?;
-        statement.query_map([], |row| item(&row.get::<_, String>(4)?, row))?.try_for_each(|item| item.map(drop))
+        let mut statement =
+            connection.prepare(sql!(self, "SELECT sort, stamp, value, checksum, partition FROM", ""))?;
+        statement
+            .query_map([], |row| item(&row.get::<_, String>(4)?, row))?
+            .try_for_each(|item| item.map(drop))
     }
 
     /// Makes all the writes if all their conditions hold. The caller has begun a transaction.

@@ -13,6 +13,7 @@ use leeward_core::turn::Launch;
 use leeward_engine::ports::Launcher;
 use leeward_engine::runner::{Answer, Question};
 use parking_lot::Mutex;
+use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 use self::line::Line;
@@ -60,6 +61,11 @@ impl LocalLauncher {
     /// Waits until the launcher is closed and its turns have ended.
     pub async fn drained(&self) {
         self.0.turns.wait().await;
+    }
+
+    /// Runs a turn that takes no slot. [`Self::drained`] waits for it too.
+    pub fn track<T: Send + 'static>(&self, turn: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+        self.0.turns.spawn(turn)
     }
 
     fn worker(&self) -> Result<&Arc<dyn Worker>> {

@@ -1,0 +1,41 @@
+//! The engine on this machine: as a server, for one brief command, or for a rehearsal.
+
+mod brief;
+mod door;
+mod echo;
+mod node;
+mod rehearsal;
+mod secrets;
+mod signals;
+mod standalone;
+mod watch;
+mod web;
+
+use std::sync::Arc;
+
+use crate::local::web::User;
+use leeward_runner::{Code, Options, Project, Runtime};
+
+pub use self::brief::Brief;
+use self::node::Node;
+pub use self::rehearsal::{Rehearsal, RunResult};
+pub use self::signals::Interrupts;
+pub use self::standalone::Standalone;
+
+/// The route by which a command has the local server load the files now.
+pub const RELOAD: &str = "reloadDagFiles";
+
+pub fn runtime(project: Project, code: Code) -> Arc<Runtime> {
+    Runtime::new(project, Options { code, python: None, cloud: None })
+}
+
+/// Whoever can read the home is its administrator, and goes by their name on this machine.
+fn local_user() -> User {
+    User::local(std::env::var("USER").as_deref().unwrap_or("local"))
+}
+
+/// Where links in alerts point. `served` is the address of this process's server, if it is one.
+fn base_url(project: &Project, served: Option<&str>) -> String {
+    let configured = project.config("api", "base_url").or(project.config("webserver", "base_url"));
+    configured.or(served).unwrap_or("http://127.0.0.1:8080").trim_end_matches('/').to_owned()
+}

@@ -14,6 +14,10 @@ from harness.project import Project  # noqa: E402
 pytest_plugins = ["harness.emulator", "harness.aws"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=5, help="how many times tests/faults/test_kill.py kills the server")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

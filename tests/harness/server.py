@@ -48,6 +48,8 @@ class Server:
             self.url, self.api = address["url"], Api(address["url"], address["token"])
             # The first start may have to install the project's requirements.
             until(lambda: self.api.request("GET", "monitor/health").status_code == 200, timeout=600)
+            if password := self.project.env.get("LEEWARD_ADMIN_PASSWORD", ADMIN_PASSWORD):
+                self.api = Api.signed_in(self.url, "admin", password)
         except BaseException:
             self.kill()
             print(self.log)

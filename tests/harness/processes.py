@@ -1,0 +1,21 @@
+"""Looking at the processes that the product started."""
+
+import psutil
+
+from harness.waiting import until_equal
+
+
+def descendants(process):
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def is_alive(process):
+    """An orphan that has ended stays a zombie where the first process reaps none, as in some containers."""
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def until_ended(processes):
+    until_equal(lambda: list(filter(is_alive, processes)), [], timeout=30)

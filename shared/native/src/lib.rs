@@ -1,8 +1,16 @@
 //! Everything that runs with no interpreter: YAML DAGs, operators written in Rust, and their templates.
 
+mod arguments;
+mod catalog;
 pub mod cloud;
 mod operators;
 pub mod process;
+mod spec;
+mod suggest;
+mod template;
+#[cfg(test)]
+mod testing;
+mod times;
 mod turn;
 mod workplace;
 pub mod yaml;

@@ -2,30 +2,135 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use leeward_core::json::Json;
-use leeward_core::model::{Body, DagDef, TaskDef};
-use leeward_core::turn::{Launch, Outcome};
-use leeward_engine::runner::{Job, RawReport, Secrets};
+use leeward_core::model::{Body, DagDef, Graph, NativeCall, TaskDef};
+use leeward_core::turn::{Callback, Launch, Outcome, RETURN_VALUE, Work};
+use leeward_engine::runner::{Host, Job, RawReport, Secrets};
 
-use crate::Workplace;
+use crate::operators::{self, Turn, say};
+use crate::spec::{Fields, TaskSpec};
+use crate::template::{Fault, Mode, Scene};
+use crate::{Workplace, arguments};
 
 /// Whether [`run`] and [`render`] can take this launch, whose task is `task`. If not, Python must.
-pub fn handles(_launch: &Launch, task: Option<&TaskDef>) -> bool {
-    task.is_some_and(|task| matches!(task.body, Body::Native(_)))
+pub fn handles(launch: &Launch, task: Option<&TaskDef>) -> bool {
+    let Some(task) = task.filter(|task| matches!(task.body, Body::Native(_))) else { return false };
+    match &launch.work {
+        Work::Execute => true,
+        // A try that Python began, for the sake of a template, waits with a state that only Python reads.
+        Work::Resume { state, .. } => state.is_none(),
+        Work::Callback(Callback::Task { .. }) => TaskSpec::of(task).is_ok_and(|spec| !spec.has_callbacks()),
+        Work::Callback(_) => false,
+    }
 }
 
+/// `None` if nothing was done, because a template needs Python, which must then run the turn.
+///
 /// The caller enforces timeouts, by cancelling `job.stop`. Dropping the future also ends its processes.
-pub async fn run(_job: &Job, _place: &Workplace) -> RawReport {
-    Outcome::failed("YAML tasks cannot run yet").into()
+pub async fn run(job: &Job, place: &Workplace) -> Option<RawReport> {
+    let report = attempt(job, place)
+        .await
+        .unwrap_or_else(|error| Some(Outcome::failed(format!("{error:#}")).into()))?;
+    if let Outcome::Failed { reason, .. } = &report.outcome {
+        say(job, &format!("The task failed: {reason}")).await;
+    }
+    Some(report)
 }
 
-/// A task's template fields as an object. The caller masks secrets.
+async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {
+    let mut scene = scene(job.launch.clone(), job.graph.clone(), job.host.clone(), Some(job.host.clone()))?;
+    let (call, spec) = native_parts(job.graph.task(scene.task))?;
+    let settled = match &job.launch.work {
+        Work::Callback(callback) => return operators::alert(callback, &spec, job, place).await.map(Some),
+        Work::Resume { cause, .. } => operators::after_wait(call, cause)?,
+        Work::Execute => None,
+    };
+    let mut report = if let Some(report) = settled {
+        report
+    } else {
+        let prepared = job.stop.run_until_cancelled(prepare(call, &spec, &mut scene, place)).await;
+        let (rendered, map_label) = match prepared.context("the task was stopped")? {
+            Ok(prepared) => prepared,
+            Err(fault @ Fault::NeedsPython(_)) if spec.class.is_some() => {
+                say(job, &format!("Python runs this task: {fault}")).await;
+                return Ok(None);
+            }
+            Err(fault) => return Err(refusal(fault, call)),
+        };
+        job.host.rendered(rendered.shown);
+        let turn = Turn { job, place, scene: &scene, short: spec.short };
+        let result = operators::execute(&call.operator, rendered.arguments, &turn).await;
+        RawReport { map_label, ..result.unwrap_or_else(|error| Outcome::failed(format!("{error:#}")).into()) }
+    };
+    let result = report.xcoms.iter().position(|(key, _)| key == RETURN_VALUE);
+    match result {
+        Some(at) if spec.discards_result => drop(report.xcoms.remove(at)),
+        Some(at) if spec.multiple_outputs == Some(true) => {
+            let outputs = report.xcoms[at]
+                .1
+                .read::<Fields>()
+                .ok()
+                .context("with multiple_outputs, the result must be a map")?;
+            report.xcoms.extend(outputs.into_iter().filter(|(key, _)| key != RETURN_VALUE));
+        }
+        _ => {}
+    }
+    Ok(Some(report))
+}
+
+/// Renders all that the turn needs, before it has any effect.
+async fn prepare(
+    call: &NativeCall,
+    spec: &TaskSpec,
+    scene: &mut Scene,
+    place: &Workplace,
+) -> Result<(arguments::Rendered, Option<String>), Fault> {
+    let rendered = arguments::render(call, spec, scene, place).await?;
+    let Some(label) = &spec.map_index_template else { return Ok((rendered, None)) };
+    Ok((rendered, scene.render(&Json::of(label), Mode::Text).await?.read().ok()))
+}
+
+/// A task's template fields as an object, or `None` if Python must render them. The caller masks secrets.
 pub async fn render(
-    _launch: &Launch,
-    _definition: &DagDef,
-    _secrets: Arc<dyn Secrets>,
-    _place: &Workplace,
-) -> Result<Json> {
-    bail!("YAML tasks cannot be rendered yet")
+    launch: &Launch,
+    definition: &DagDef,
+    secrets: Arc<dyn Secrets>,
+    place: &Workplace,
+) -> Result<Option<Json>> {
+    let graph = Arc::new(Graph::new(definition.clone())?);
+    let mut scene = scene(Arc::new(launch.clone()), graph.clone(), secrets, None)?;
+    let (call, spec) = native_parts(graph.task(scene.task))?;
+    match arguments::render(call, &spec, &mut scene, place).await {
+        Ok(rendered) => Ok(Some(rendered.shown)),
+        Err(Fault::NeedsPython(_)) if spec.class.is_some() => Ok(None),
+        Err(fault) => Err(refusal(fault, call)),
+    }
+}
+
+fn refusal(fault: Fault, call: &NativeCall) -> anyhow::Error {
+    match fault {
+        Fault::NeedsPython(_) => anyhow!(
+            "{fault}, which `operator: {}` does not use: write the template another way, \
+             or name one of Airflow's operators by its path",
+            call.operator
+        ),
+        Fault::Wrong(_) => fault.into(),
+    }
+}
+
+fn scene(
+    launch: Arc<Launch>,
+    graph: Arc<Graph>,
+    secrets: Arc<dyn Secrets>,
+    host: Option<Arc<dyn Host>>,
+) -> Result<Scene> {
+    let task = launch.task.as_ref().and_then(|attempt| graph.index_of(&attempt.task_id));
+    let task = task.context("the DAG has no such task")?;
+    Ok(Scene { launch, graph, task, secrets, host, item: None, response: None })
+}
+
+fn native_parts(task: &TaskDef) -> Result<(&NativeCall, TaskSpec)> {
+    let Body::Native(call) = &task.body else { bail!("task '{}' is not native", task.task_id) };
+    Ok((call, TaskSpec::of(task)?))
 }

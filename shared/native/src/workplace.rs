@@ -1,12 +1,16 @@
 //! What the runner lends to a native task.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, bail};
+use leeward_engine::vault::masking::is_secret_name;
+use regex::{Captures, Regex};
 
 use crate::cloud::Cloud;
+use crate::template::pattern;
 
 #[derive(Clone, Default)]
 pub struct Workplace {
@@ -31,6 +35,32 @@ impl Workplace {
             Some("false" | "f" | "0") => Ok(false),
             Some(other) => bail!("the setting [{section}] {key} must be True or False, not {other:?}"),
         }
+    }
+
+    /// Replaces `$NAME` and `${NAME}` for each name that is set, as dag-factory does.
+    pub(crate) fn expand<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.expand_where(text, |_| true)
+    }
+
+    /// For what is stored in a definition, where anyone can read it.
+    pub(crate) fn expand_unless_secret<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.expand_where(text, |name| !is_secret_name(name) && !name.starts_with("AIRFLOW_CONN_"))
+    }
+
+    fn expand_where<'a>(&self, text: &'a str, allowed: fn(&str) -> bool) -> Cow<'a, str> {
+        static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$(?:([A-Za-z0-9_]+)|\{([^}]*)\})"));
+        if !text.contains('$') {
+            return text.into();
+        }
+        NAME.replace_all(text, |found: &Captures| {
+            let value = found
+                .get(1)
+                .or(found.get(2))
+                .map(|name| name.as_str())
+                .filter(|name| allowed(name))
+                .and_then(|name| self.environment.get(name));
+            value.map_or(&found[0], String::as_str).to_owned()
+        })
     }
 
     pub(crate) fn cloud(&self) -> Result<&dyn Cloud> {

@@ -13,16 +13,18 @@ use encoding_rs::{Encoding, UTF_8};
 use leeward_core::json::Json;
 use leeward_core::limits;
 use leeward_core::time::isoformat;
-use leeward_engine::runner::Job;
+use leeward_core::turn::Outcome;
+use leeward_engine::runner::{Job, RawReport};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 
-use super::say;
+use super::{OneOrMany, read, say, success};
 use crate::Workplace;
 use crate::process::{Group, MARK};
+use crate::spec::Fields;
 
 /// Linux refuses an argument of 128 KiB, so a longer command goes into a file.
 const LONGEST_INLINE: usize = 100_000;
@@ -46,6 +48,24 @@ pub struct Exit {
     pub exit_code: i32,
     /// The last line, unless it is too long to be an XCom.
     pub output: Option<String>,
+}
+
+/// Runs the command as a whole task.
+pub async fn run(mut arguments: Fields, job: &Job, place: &Workplace) -> Result<RawReport> {
+    let skipping = arguments.shift_remove("skip_on_exit_code").map(|codes| codes.read()).transpose()?;
+    let skipping = skipping.unwrap_or(OneOrMany::One(99));
+    let exit = execute(&read(arguments)?, job, place).await?;
+    match exit.exit_code {
+        code if skipping.contains(&code) => Ok(Outcome::Skipped.into()),
+        0 => {
+            if exit.output.is_none() {
+                say(job, "The last line is over the limit of an XCom, so the task has no result").await;
+            }
+            Ok(success(Json::of(&exit.output)))
+        }
+        code if code < 0 => bail!("the command was ended by signal {}", -code),
+        code => bail!("the command exited with code {code}"),
+    }
 }
 
 pub async fn execute(arguments: &Arguments, job: &Job, place: &Workplace) -> Result<Exit> {
@@ -160,8 +180,7 @@ fn context_variables(job: &Job) -> Vec<(&'static str, String)> {
         let task = job.graph.index_of(&attempt.task_id).map(|task| job.graph.task(task));
         let owner = task.and_then(|task| task.owner.clone());
         variables.push(("AIRFLOW_CTX_DAG_OWNER", owner.unwrap_or_else(|| "airflow".into())));
-        let email =
-            task.and_then(|task| task.details.get("email")).map(Json::read::<super::OneOrMany<String>>);
+        let email = task.and_then(|task| task.details.get("email")).map(Json::read::<OneOrMany<String>>);
         if let Some(Ok(addresses)) = email {
             variables.push(("AIRFLOW_CTX_DAG_EMAIL", addresses.join(",")));
         }

@@ -35,6 +35,12 @@ pub struct Arguments {
     conn_id: Option<String>,
 }
 
+impl Arguments {
+    pub fn plain(to: Vec<String>, subject: String, html_content: String) -> Self {
+        Self { to: OneOrMany::Many(to), subject, html_content, ..Self::default() }
+    }
+}
+
 pub async fn send(arguments: Arguments, job: &Job, place: &Workplace) -> Result<()> {
     let named = arguments.conn_id.as_deref().or(place.setting("email", "email_conn_id"));
     let id = named.unwrap_or("smtp_default");

@@ -1,18 +1,59 @@
 //! The operators that are written in Rust.
 
+mod alert;
 mod aws;
 mod bash;
+mod branch;
 mod email;
+mod http;
+mod lambda;
+#[cfg(test)]
+mod tests;
+mod trigger;
+mod waits;
 
 use anyhow::{Context, Result, anyhow, bail};
 use leeward_core::json::Json;
-use leeward_engine::runner::Job;
+use leeward_core::turn::{Outcome, RETURN_VALUE};
+use leeward_engine::runner::{Job, RawReport};
 use leeward_engine::vault::Connection;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+pub use self::alert::alert;
+pub use self::waits::after_wait;
 use crate::Workplace;
+use crate::spec::Fields;
+use crate::template::Scene;
+
+pub struct Turn<'a> {
+    pub job: &'a Job,
+    pub place: &'a Workplace,
+    pub scene: &'a Scene,
+    /// The operator was given by its short name, so a result in JSON is kept as a value and not as text.
+    pub short: bool,
+}
+
+pub async fn execute(operator: &str, arguments: Fields, turn: &Turn<'_>) -> Result<RawReport> {
+    let Turn { job, place, .. } = turn;
+    // Bash alone has something to do when it is stopped.
+    if operator == "bash" {
+        return bash::run(arguments, job, place).await;
+    }
+    let work = Box::pin(async {
+        match operator {
+            "empty" => Ok(Outcome::Success.into()),
+            "email" => email::send(read(arguments)?, job, place).await.map(|()| Outcome::Success.into()),
+            "lambda" => lambda::invoke(read(arguments)?, turn).await,
+            "http" => http::call(read(arguments)?, turn).await,
+            "branch" => branch::choose(read(arguments)?, turn).await,
+            "trigger_dag" => trigger::start(read(arguments)?, job).await,
+            _ => waits::begin(operator, arguments, turn).await,
+        }
+    });
+    job.stop.run_until_cancelled(work).await.context("the task was stopped")?
+}
 
 /// Runs an operator for a Python class, on arguments that are already rendered.
 pub async fn call(operator: &str, arguments: &Json, job: &Job, place: &Workplace) -> Result<Json> {
@@ -25,10 +66,41 @@ pub async fn call(operator: &str, arguments: &Json, job: &Job, place: &Workplace
 }
 
 /// A null argument counts as not given.
-fn read<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T> {
-    arguments.retain(|_, value| !value.is_null());
-    serde_path_to_error::deserialize(Value::Object(arguments))
-        .map_err(|error| anyhow!("bad argument: {error}"))
+fn read<T: DeserializeOwned>(mut arguments: Fields) -> Result<T> {
+    arguments.retain(|_, value| value.text() != "null");
+    let text = Json::of(&arguments);
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text.text())).map_err(|error| {
+        let problem = error.to_string();
+        anyhow!("bad argument {}", problem.rsplit_once(" at line ").map_or(&*problem, |(problem, _)| problem))
+    })
+}
+
+/// A result of `null` is not pushed.
+fn success(result: Json) -> RawReport {
+    let xcoms = if result.text() == "null" { Vec::new() } else { vec![(RETURN_VALUE.into(), result)] };
+    RawReport { xcoms, ..Outcome::Success.into() }
+}
+
+/// The value that a reply holds, with every digit kept, or else its text.
+fn json_or_text(text: &str) -> Json {
+    match Json::parse(text) {
+        // In valid JSON a line break is only ever white space.
+        Ok(json) => Json::parse(&json.text().replace(['\n', '\r'], " ")).unwrap_or(json),
+        Err(_) => Json::of(&text),
+    }
+}
+
+/// The JSON to send for a payload. Text that holds an object or a list is taken as JSON written by hand.
+fn json_body(payload: &Json) -> Result<String> {
+    match payload.read::<String>() {
+        Ok(text) if text.trim_start().starts_with(['{', '[']) => match Json::parse(&text) {
+            Ok(_) => Ok(text),
+            Err(error) => {
+                bail!("the payload is not valid JSON ({error}); write it as a map, which needs no quoting")
+            }
+        },
+        _ => Ok(payload.text().into()),
+    }
 }
 
 #[derive(Deserialize)]
@@ -72,6 +144,6 @@ fn is_on(value: Option<&Value>) -> bool {
     }
 }
 
-async fn say(job: &Job, line: &str) {
+pub async fn say(job: &Job, line: &str) {
     job.host.log(format!("{line}\n").as_bytes()).await;
 }

@@ -23,7 +23,9 @@ pub fn apply(sign: &str, left: &Value, right: &Value) -> Result<Value> {
     }
     match (sign, left, right) {
         ("+", Text(left), Text(right)) => concatenate(left, right),
-        ("+", Sequence(shape @ (Shape::List | Shape::Tuple), left), Sequence(other, right)) if shape == other => {
+        ("+", Sequence(shape @ (Shape::List | Shape::Tuple), left), Sequence(other, right))
+            if shape == other =>
+        {
             Value::of(*shape, left.items.iter().chain(&right.items).cloned())
         }
         ("*", Text(text), count) | ("*", count, Text(text)) => {
@@ -60,7 +62,8 @@ fn integers(sign: &str, left: i128, right: i128) -> Result<Value> {
     if right == 0 && ["/", "//", "%"].contains(&sign) {
         wrong!("division by zero");
     }
-    let floor = || Some(left.checked_div(right)? - i128::from(left % right != 0 && (left < 0) != (right < 0)));
+    let floor =
+        || Some(left.checked_div(right)? - i128::from(left % right != 0 && (left < 0) != (right < 0)));
     let result = match sign {
         "+" => left.checked_add(right),
         "-" => left.checked_sub(right),
@@ -74,7 +77,10 @@ fn integers(sign: &str, left: i128, right: i128) -> Result<Value> {
         _ => needs_python!("dividing so large an integer"),
     };
     // Python has no such limit, but would spend without bound on a number like `9 ** 9 ** 9`.
-    result.map_or_else(|| wrong!("an integer in a template must fit in 128 bits"), |number| Ok(Value::Int(number)))
+    result.map_or_else(
+        || wrong!("an integer in a template must fit in 128 bits"),
+        |number| Ok(Value::Int(number)),
+    )
 }
 
 fn floats(sign: &str, left: f64, right: f64) -> Result<Value> {
@@ -113,9 +119,13 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
     match (left.defined()?, right.defined()?) {
         (Value::None | LazyNone, Value::None | LazyNone) => Ok(true),
         (Value::None | LazyNone, _) | (_, Value::None | LazyNone) => Ok(false),
+        (Value::Member { value, .. }, Text(text)) | (Text(text), Value::Member { value, .. }) => {
+            Ok(**value == **text)
+        }
         (Text(left) | Markup(left), Text(right) | Markup(right)) => Ok(left == right),
         (Sequence(shape @ (Shape::List | Shape::Tuple), left), Sequence(other, right)) if shape == other => {
-            Ok(left.items.len() == right.items.len() && first_difference(&left.items, &right.items)?.is_none())
+            Ok(left.items.len() == right.items.len()
+                && first_difference(&left.items, &right.items)?.is_none())
         }
         (Dict(left), Dict(right)) => {
             for (key, value) in &left.items {
@@ -125,7 +135,9 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
             }
             Ok(left.items.len() == right.items.len())
         }
-        _ if left.is_plain() && right.is_plain() && left.as_float().and(right.as_float()).is_none() => Ok(false),
+        _ if left.is_plain() && right.is_plain() && left.as_float().and(right.as_float()).is_none() => {
+            Ok(false)
+        }
         (Value::Moment(_), Text(_)) | (Text(_), Value::Moment(_)) => Ok(false),
         _ => match order(left, right) {
             Ok(order) => Ok(order == Ordering::Equal),
@@ -150,7 +162,10 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering> {
     }
     if let (Some(one), Some(other)) = (left.as_float(), right.as_float()) {
         let exact = left.as_int().or(right.as_int()).is_none_or(|number| number.unsigned_abs() <= EXACT);
-        return one.partial_cmp(&other).filter(|_| exact).map_or_else(|| needs_python!("{one} < {other}"), Ok);
+        return one
+            .partial_cmp(&other)
+            .filter(|_| exact)
+            .map_or_else(|| needs_python!("{one} < {other}"), Ok);
     }
     match (left.defined()?, right.defined()?) {
         (Text(left), Text(right)) => Ok(left.cmp(right)),

@@ -27,13 +27,16 @@ impl Evaluator<'_> {
                 value.items()?.iter().try_fold(start.unwrap_or(0.into()), |total, item| {
                     match self.field(item, attribute.as_ref())? {
                         // Python 3.12 began to compensate for rounding, so the answer depends on its version.
-                        Value::Float(number) if (number * 1024.0).fract() != 0.0 => needs_python!("a sum of fractions"),
+                        Value::Float(number) if (number * 1024.0).fract() != 0.0 => {
+                            needs_python!("a sum of fractions")
+                        }
                         item => apply("+", &total, &item),
                     }
                 })
             }
             "sort" => {
-                let [reverse, exact, attribute] = arguments.bind(["reverse", "case_sensitive", "attribute"])?;
+                let [reverse, exact, attribute] =
+                    arguments.bind(["reverse", "case_sensitive", "attribute"])?;
                 Value::of(Shape::List, sorted(self.keyed(&value, exact, attribute)?, flag(reverse)?)?)
             }
             "dictsort" => {
@@ -44,7 +47,10 @@ impl Evaluator<'_> {
                     _ => wrong!("dictsort sorts by key or by value"),
                 };
                 let pairs = self.filter("items", value.defined()?.clone(), Arguments::default())?;
-                Value::of(Shape::List, sorted(self.keyed(&pairs, exact, Some(position.into()))?, flag(reverse)?)?)
+                Value::of(
+                    Shape::List,
+                    sorted(self.keyed(&pairs, exact, Some(position.into()))?, flag(reverse)?)?,
+                )
             }
             "min" | "max" | "unique" => {
                 let [exact, attribute] = arguments.bind(["case_sensitive", "attribute"])?;
@@ -61,7 +67,10 @@ impl Evaluator<'_> {
                     needs_python!("batches of nothing");
                 }
                 let items = value.items()?;
-                Value::sequence(Shape::Generator, items.chunks(size).map(|batch| Value::of(Shape::List, batch.to_vec())))
+                Value::sequence(
+                    Shape::Generator,
+                    items.chunks(size).map(|batch| Value::of(Shape::List, batch.to_vec())),
+                )
             }
             "list" | "first" | "last" | "reverse" | "items" => {
                 arguments.bind([])?;
@@ -91,7 +100,12 @@ impl Evaluator<'_> {
     }
 
     /// Each item, after what it is compared by.
-    fn keyed(&self, value: &Value, exact: Option<Value>, attribute: Option<Value>) -> Result<Vec<(Value, Value)>> {
+    fn keyed(
+        &self,
+        value: &Value,
+        exact: Option<Value>,
+        attribute: Option<Value>,
+    ) -> Result<Vec<(Value, Value)>> {
         let exact = flag(exact)?;
         let pair = |item: Value| match self.field(&item, attribute.as_ref())? {
             Value::Text(text) if !exact => Ok((text.to_lowercase().into(), item)),
@@ -111,7 +125,10 @@ impl Evaluator<'_> {
             return Value::sequence(Shape::Generator, items.map(pick));
         }
         let name = arguments.positional.remove(0);
-        Value::sequence(Shape::Generator, items.map(|item| self.filter(name.text()?, item, arguments.clone())))
+        Value::sequence(
+            Shape::Generator,
+            items.map(|item| self.filter(name.text()?, item, arguments.clone())),
+        )
     }
 
     fn select(&self, name: &str, value: &Value, arguments: Arguments) -> Result<Value> {
@@ -212,7 +229,7 @@ pub fn test(name: &str, value: &Value, arguments: Arguments) -> Result<bool> {
         "integer" => matches!(value, Value::Int(_)),
         "float" => matches!(value, Value::Float(_)),
         "number" => value.as_float().is_some(),
-        "string" => matches!(value, Value::Text(_) | Value::Markup(_)),
+        "string" => matches!(value, Value::Text(_) | Value::Markup(_) | Value::Member { .. }),
         "mapping" if known => matches!(value, Value::Dict(_)),
         "sequence" | "iterable" if known => value.defined()?.length().is_ok(),
         "odd" => remainder(&2.into(), 1)?,

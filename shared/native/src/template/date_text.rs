@@ -26,7 +26,13 @@ pub fn delta(delta: TimeDelta) -> String {
         1 | -1 => format!("{days} day, "),
         _ => format!("{days} days, "),
     };
-    format!("{days}{}:{:02}:{:02}{}", rest / HOUR, rest / MINUTE % 60, rest / SECOND % 60, fraction(rest % SECOND))
+    format!(
+        "{days}{}:{:02}:{:02}{}",
+        rest / HOUR,
+        rest / MINUTE % 60,
+        rest / SECOND % 60,
+        fraction(rest % SECOND)
+    )
 }
 
 impl Moment {
@@ -68,11 +74,14 @@ impl Moment {
     pub fn strftime(&self, format: &str) -> Result<String> {
         static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern("(?s)%(-?)(.?)"));
         substitute(format, &DIRECTIVE, |found| {
-            let same_in_chrono = if found[1].is_empty() { "aAbBcCdDeFGhHIjklmMnpRStTuUVwWxXyY%" } else { "deHIjmMSy" };
+            let same_in_chrono =
+                if found[1].is_empty() { "aAbBcCdDeFGhHIjklmMnpRStTuUVwWxXyY%" } else { "deHIjmMSy" };
             Ok(match (&found[0], self.zone) {
                 ("%f", _) => self.local.format("%6f").to_string(),
                 ("%z", _) | ("%Z", None) => self.offset().replace(':', ""),
-                ("%Z", Some((Zone::Named(zone), _))) => zone.offset_from_utc_datetime(&self.universal()).to_string(),
+                ("%Z", Some((Zone::Named(zone), _))) => {
+                    zone.offset_from_utc_datetime(&self.universal()).to_string()
+                }
                 (directive, _) if !found[2].is_empty() && same_in_chrono.contains(&found[2]) => {
                     self.local.format(directive).to_string()
                 }
@@ -83,7 +92,9 @@ impl Moment {
 
     pub fn format(&self, format: &str) -> Result<String> {
         static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"\[([^\[]*)\]|\\(.)|DDDo|[MDdQe]o|M{1,4}|D{1,4}|E{1,4}|[wWgGkLe]|Y{4}|YY?|d{1,4}|hh?|HH?|mm?|ss?|S{1,9}|zz?|ZZ?|[QaAxX]")
+            pattern(
+                r"\[([^\[]*)\]|\\(.)|DDDo|[MDdQe]o|M{1,4}|D{1,4}|E{1,4}|[wWgGkLe]|Y{4}|YY?|d{1,4}|hh?|HH?|mm?|ss?|S{1,9}|zz?|ZZ?|[QaAxX]",
+            )
         });
         substitute(format, &TOKEN, |found| match found.get(1).or(found.get(2)) {
             Some(literal) if !literal.is_empty() => Ok(literal.as_str().into()),
@@ -125,7 +136,9 @@ impl Moment {
             "X" => return Ok(timestamp.timestamp().to_string()),
             "x" => return Ok(timestamp.timestamp_millis().to_string()),
             "Do" => return Ok(ordinal(self.local.day())),
-            _ if token.starts_with('S') && token.len() <= 6 => return Ok(self.strftime("%f")?[..token.len()].into()),
+            _ if token.starts_with('S') && token.len() <= 6 => {
+                return Ok(self.strftime("%f")?[..token.len()].into());
+            }
             _ => needs_python!("{token} in a date's format"),
         };
         self.strftime(directive)
@@ -149,12 +162,22 @@ impl Moment {
                 literal => regex::escape(literal),
             })
         })?;
-        let Ok(expression) = Regex::new(&format!("(?i)^{expression}")) else { wrong!("{format:?} repeats a field") };
+        let Ok(expression) = Regex::new(&format!("(?i)^{expression}")) else {
+            wrong!("{format:?} repeats a field")
+        };
         let Some(found) = expression.captures(text).filter(|found| found[0].len() == text.len()) else {
             wrong!("{text:?} does not have the form {format:?}");
         };
         let number = |name| found.name(name).and_then(|digits| digits.as_str().trim().parse::<u32>().ok());
-        let mut fields = [number("short_year").map_or(1900, |year| year + if year < 69 { 2000 } else { 1900 }), 1, 1, 0, 0, 0, 0];
+        let mut fields = [
+            number("short_year").map_or(1900, |year| year + if year < 69 { 2000 } else { 1900 }),
+            1,
+            1,
+            0,
+            0,
+            0,
+            0,
+        ];
         for (field, name) in fields.iter_mut().zip(dates::FIELDS) {
             *field = number(name).unwrap_or(*field);
         }

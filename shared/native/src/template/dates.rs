@@ -1,8 +1,6 @@
 //! Python's and pendulum's dates, and their arithmetic.
 
-use chrono::{
-    Datelike, FixedOffset, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Timelike,
-};
+use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, Timelike};
 use leeward_core::schedule::Zone;
 use leeward_core::time::Time;
 
@@ -47,7 +45,15 @@ fn within_range(local: Option<NaiveDateTime>) -> Result<NaiveDateTime> {
 
 pub fn fields(local: NaiveDateTime) -> [u32; 7] {
     let micro = local.nanosecond() / 1000;
-    [local.year().cast_unsigned(), local.month(), local.day(), local.hour(), local.minute(), local.second(), micro]
+    [
+        local.year().cast_unsigned(),
+        local.month(),
+        local.day(),
+        local.hour(),
+        local.minute(),
+        local.second(),
+        micro,
+    ]
 }
 
 pub fn delta(amounts: impl IntoIterator<Item = (Option<Value>, i64)>) -> Result<TimeDelta> {
@@ -86,7 +92,11 @@ fn add_months(mut fields: [u32; 7], months: i64) -> Result<NaiveDateTime> {
 pub fn zone(value: &Value) -> Result<Zone> {
     match value {
         Value::Zone(zone) => Ok(*zone),
-        other => other.text()?.parse().map(Zone::Named).or_else(|_| needs_python!("the time zone {}", other.repr()?)),
+        other => other
+            .text()?
+            .parse()
+            .map(Zone::Named)
+            .or_else(|_| needs_python!("the time zone {}", other.repr()?)),
     }
 }
 
@@ -108,29 +118,25 @@ impl Moment {
     }
 
     fn at(self, universal: NaiveDateTime, zone: Zone) -> Result<Self> {
-        let offset = match zone {
-            Zone::Named(zone) => zone.offset_from_utc_datetime(&universal).fix(),
-            Zone::Fixed(seconds) => FixedOffset::east_opt(seconds).ok_or_else(out_of_range)?,
-        };
+        let offset = zone.offset_at(universal.and_utc());
         Ok(Self { local: within_range(Some(universal + offset))?, zone: Some((zone, offset)), ..self })
     }
 
     /// The same zone at another time on its clocks. With `forward`, a change of the clocks is resolved as
     /// pendulum's `add` does; otherwise that depends on a hidden flag, and is left to Python.
     fn on_clock(self, local: NaiveDateTime, forward: bool) -> Result<Self> {
-        let Some((Zone::Named(zone), _)) = self.zone else { return Ok(Self { local, ..self }) };
-        let offset = match zone.offset_from_local_datetime(&local) {
-            LocalResult::Single(offset) => offset,
-            LocalResult::Ambiguous(_, later) if forward => later,
-            LocalResult::None if forward => zone.offset_from_utc_datetime(&(local - TimeDelta::days(1))),
-            _ => needs_python!("a time at which the clocks change"),
-        };
-        self.at(local - offset.fix(), Zone::Named(zone))
+        let Some((zone, _)) = self.zone else { return Ok(Self { local, ..self }) };
+        if !forward && zone.passes(local).count() != 1 {
+            needs_python!("a time at which the clocks change");
+        }
+        self.at(zone.resolve(local).naive_utc(), zone)
     }
 
     fn shift(self, delta: TimeDelta) -> Result<Self> {
         match self.zone {
-            Some((zone, _)) if self.pendulum => self.at(within_range(self.universal().checked_add_signed(delta))?, zone),
+            Some((zone, _)) if self.pendulum => {
+                self.at(within_range(self.universal().checked_add_signed(delta))?, zone)
+            }
             _ => self.on_clock(within_range(self.local.checked_add_signed(delta))?, false),
         }
     }
@@ -140,12 +146,15 @@ impl Moment {
         for (field, new) in fields.iter_mut().zip(relative.fields) {
             *field = new.unwrap_or(*field);
         }
-        self.on_clock(add_months(fields, relative.months * i64::from(sign))?, false)?.shift(relative.delta * sign)
+        self.on_clock(add_months(fields, relative.months * i64::from(sign))?, false)?
+            .shift(relative.delta * sign)
     }
 
     pub fn since(&self, earlier: &Self) -> Result<TimeDelta> {
         match (self.zone, earlier.zone) {
-            (Some(_), None) | (None, Some(_)) => wrong!("a date with a time zone cannot be compared to one without"),
+            (Some(_), None) | (None, Some(_)) => {
+                wrong!("a date with a time zone cannot be compared to one without")
+            }
             // Within one zone Python goes by the clocks, and pendulum only sometimes.
             (Some((one, offset)), Some((other, before))) if one == other && offset != before => {
                 needs_python!("comparing times across a change of the clocks")
@@ -155,11 +164,24 @@ impl Moment {
     }
 
     fn add(self, arguments: Arguments, sign: i32) -> Result<Self> {
-        let [years, months, weeks, days, hours, minutes, seconds, micro] =
-            arguments.bind(["years", "months", "weeks", "days", "hours", "minutes", "seconds", "microseconds"])?;
-        let by_calendar = [&years, &months, &weeks, &days].into_iter().flatten().any(|amount| amount.as_float() != Some(0.0));
-        let months = (i64::from(int_or(years, 0i32)?) * 12 + i64::from(int_or(months, 0i32)?)) * i64::from(sign);
-        let amounts = [(weeks, 7 * DAY), (days, DAY), (hours, HOUR), (minutes, MINUTE), (seconds, SECOND), (micro, 1)];
+        let [years, months, weeks, days, hours, minutes, seconds, micro] = arguments.bind([
+            "years",
+            "months",
+            "weeks",
+            "days",
+            "hours",
+            "minutes",
+            "seconds",
+            "microseconds",
+        ])?;
+        let by_calendar = [&years, &months, &weeks, &days]
+            .into_iter()
+            .flatten()
+            .any(|amount| amount.as_float() != Some(0.0));
+        let months =
+            (i64::from(int_or(years, 0i32)?) * 12 + i64::from(int_or(months, 0i32)?)) * i64::from(sign);
+        let amounts =
+            [(weeks, 7 * DAY), (days, DAY), (hours, HOUR), (minutes, MINUTE), (seconds, SECOND), (micro, 1)];
         let delta = delta(amounts)? * sign;
         if !by_calendar {
             return self.shift(delta);
@@ -169,10 +191,14 @@ impl Moment {
 
     fn bound(self, unit: &str, end: bool) -> Result<Self> {
         let mut fields = fields(self.local);
-        let Some(kept) = FIELDS[..6].iter().position(|&name| name == if unit == "week" { "day" } else { unit }) else {
+        let Some(kept) =
+            FIELDS[..6].iter().position(|&name| name == if unit == "week" { "day" } else { unit })
+        else {
             needs_python!("the start or end of a {unit}");
         };
-        fields[kept + 1..].copy_from_slice(&if end { [0, 12, 31, 23, 59, 59, 999_999] } else { [0, 1, 1, 0, 0, 0, 0] }[kept + 1..]);
+        fields[kept + 1..].copy_from_slice(
+            &if end { [0, 12, 31, 23, 59, 59, 999_999] } else { [0, 1, 1, 0, 0, 0, 0] }[kept + 1..],
+        );
         let weekday = i64::from(self.local.weekday().num_days_from_monday());
         let days = if unit == "week" { i64::from(end) * 6 - weekday } else { 0 };
         self.on_clock(add_months(fields, 0)? + TimeDelta::days(days), false)
@@ -192,7 +218,9 @@ impl Moment {
                 }
                 self.on_clock(compose(fields)?, false)?.into()
             }
-            ("in_timezone" | "in_tz", true) => self.at(self.universal(), zone(&arguments.exactly(["tz"])?[0])?)?.into(),
+            ("in_timezone" | "in_tz", true) => {
+                self.at(self.universal(), zone(&arguments.exactly(["tz"])?[0])?)?.into()
+            }
             ("astimezone", _) if self.zone.is_some() => match arguments.exactly(["tz"])? {
                 [Value::Zone(zone)] => self.at(self.universal(), zone)?.into(),
                 [other] => other.refuse("a time zone")?,
@@ -200,7 +228,9 @@ impl Moment {
             ("format", true) => self.format(arguments.exactly(["fmt"])?[0].text()?)?.into(),
             ("add", true) => self.add(arguments, 1)?.into(),
             ("subtract", true) => self.add(arguments, -1)?.into(),
-            ("start_of" | "end_of", true) => self.bound(arguments.exactly(["unit"])?[0].text()?, name == "end_of")?.into(),
+            ("start_of" | "end_of", true) => {
+                self.bound(arguments.exactly(["unit"])?[0].text()?, name == "end_of")?.into()
+            }
             ("add" | "subtract" | "format" | "in_timezone" | "in_tz" | "start_of" | "end_of", false) => {
                 wrong!("this is a plain datetime, which lacks pendulum's {name}()")
             }
@@ -215,12 +245,16 @@ impl Moment {
             ("time", _) => Value::Clock(self.local.time()),
             ("weekday", _) => weekday.num_days_from_monday().into(),
             ("isoweekday", _) => weekday.number_from_monday().into(),
-            ("timestamp", _) if self.zone.is_some() => (self.universal().and_utc().timestamp_micros() as f64 / 1e6).into(),
+            ("timestamp", _) if self.zone.is_some() => {
+                (self.universal().and_utc().timestamp_micros() as f64 / 1e6).into()
+            }
             ("to_date_string", true) => self.strftime("%Y-%m-%d")?.into(),
             ("to_time_string", true) => self.strftime("%H:%M:%S")?.into(),
             ("to_datetime_string", true) => self.strftime("%Y-%m-%d %H:%M:%S")?.into(),
             ("to_atom_string" | "to_w3c_string", true) => self.format("YYYY-MM-DDTHH:mm:ssZ")?.into(),
-            ("to_iso8601_string", true) if self.zone_name()? == "UTC" => self.isoformat("T").replace("+00:00", "Z").into(),
+            ("to_iso8601_string", true) if self.zone_name()? == "UTC" => {
+                self.isoformat("T").replace("+00:00", "Z").into()
+            }
             ("to_iso8601_string" | "to_rfc3339_string", true) => self.isoformat("T").into(),
             ("is_leap_year", true) => self.local.date().leap_year().into(),
             _ => needs_python!("datetime.{name}()"),
@@ -251,12 +285,16 @@ impl Moment {
 pub fn arithmetic(sign: &str, left: &Value, right: &Value) -> Result<Option<Value>> {
     use Value::{Date, Delta, Int};
     let direction = if sign == "-" { -1 } else { 1 };
-    let scaled = |amount: Option<i64>| amount.map(|micros| Delta(TimeDelta::microseconds(micros))).ok_or_else(out_of_range);
+    let scaled = |amount: Option<i64>| {
+        amount.map(|micros| Delta(TimeDelta::microseconds(micros))).ok_or_else(out_of_range)
+    };
     Ok(Some(match (sign, left, right) {
         ("+" | "-", Value::Moment(moment), Delta(delta)) | ("+", Delta(delta), Value::Moment(moment)) => {
             moment.shift(*delta * direction)?.into()
         }
-        ("+" | "-", Value::Moment(moment), Value::Relative(relative)) => moment.shift_relative(relative, direction)?.into(),
+        ("+" | "-", Value::Moment(moment), Value::Relative(relative)) => {
+            moment.shift_relative(relative, direction)?.into()
+        }
         ("+" | "-", Date(date), Delta(delta)) if micros(*delta) % DAY == 0 => {
             Date(Moment::of_date(*date).shift(*delta * direction)?.local.date())
         }
@@ -264,7 +302,9 @@ pub fn arithmetic(sign: &str, left: &Value, right: &Value) -> Result<Option<Valu
             Value::Interval(later.since(earlier)?)
         }
         ("-", Value::Moment(later), Value::Moment(earlier)) => Delta(later.since(earlier)?),
-        ("+" | "-", Delta(one), Delta(other)) => scaled(micros(*one).checked_add(micros(*other * direction)))?,
+        ("+" | "-", Delta(one), Delta(other)) => {
+            scaled(micros(*one).checked_add(micros(*other * direction)))?
+        }
         ("*", Delta(delta), times @ Int(_)) | ("*", times @ Int(_), Delta(delta)) => {
             scaled(micros(*delta).checked_mul(times.int()?))?
         }
@@ -276,12 +316,16 @@ pub fn arithmetic(sign: &str, left: &Value, right: &Value) -> Result<Option<Valu
 pub fn method(value: &Value, name: &str, arguments: Arguments) -> Result<Value> {
     match (value, name) {
         (Value::Moment(moment), _) => return moment.method(name, arguments),
-        (Value::Date(date), "strftime" | "weekday" | "isoweekday") => return Moment::of_date(*date).method(name, arguments),
+        (Value::Date(date), "strftime" | "weekday" | "isoweekday") => {
+            return Moment::of_date(*date).method(name, arguments);
+        }
         _ => arguments.bind([])?,
     };
     Ok(match (value, name) {
         (Value::Date(_) | Value::Clock(_), "isoformat") => Value::Text(value.print()?),
-        (Value::Delta(delta) | Value::Interval(delta), "total_seconds") => (micros(*delta) as f64 / 1e6).into(),
+        (Value::Delta(delta) | Value::Interval(delta), "total_seconds") => {
+            (micros(*delta) as f64 / 1e6).into()
+        }
         (Value::Interval(delta), "in_seconds") => delta.num_seconds().into(),
         (Value::Interval(delta), "in_minutes") => delta.num_minutes().into(),
         (Value::Interval(delta), "in_hours") => delta.num_hours().into(),

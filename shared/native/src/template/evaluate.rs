@@ -35,7 +35,15 @@ impl<'a> Evaluator<'a> {
     pub fn new(context: &'a Context) -> Self {
         let (macros, borrowed, steps) = Default::default();
         context.waited.take();
-        Self { context, scopes: vec![HashMap::new()], macros, borrowed, depth: 0, steps, started: Instant::now() }
+        Self {
+            context,
+            scopes: vec![HashMap::new()],
+            macros,
+            borrowed,
+            depth: 0,
+            steps,
+            started: Instant::now(),
+        }
     }
 
     pub fn spend(&self) -> Result<()> {
@@ -62,7 +70,9 @@ impl<'a> Evaluator<'a> {
             Expr::Var(variable) => this.variable(variable.id),
             Expr::Const(constant) => literal(&constant.value),
             Expr::BinOp(operation) => this.binary(operation),
-            Expr::GetAttr(access) => this.value(&access.expr).and_then(|value| this.attribute(&value, access.name)),
+            Expr::GetAttr(access) => {
+                this.value(&access.expr).and_then(|value| this.attribute(&value, access.name))
+            }
             Expr::Call(call) => this.call(&call.expr, &call.args),
             Expr::Filter(_) => this.filtered(expression, None),
             _ => this.compound(expression),
@@ -72,7 +82,9 @@ impl<'a> Evaluator<'a> {
     fn compound(&mut self, expression: &'a Expr<'a>) -> Result<Value> {
         match expression {
             Expr::List(list) => Value::sequence(Shape::List, list.items.iter().map(|item| self.value(item))),
-            Expr::Tuple(tuple) => Value::sequence(Shape::Tuple, tuple.items.iter().map(|item| self.value(item))),
+            Expr::Tuple(tuple) => {
+                Value::sequence(Shape::Tuple, tuple.items.iter().map(|item| self.value(item)))
+            }
             Expr::Map(map) => {
                 let pairs = map.keys.iter().zip(&map.values);
                 Value::dict(pairs.map(|(key, item)| Ok((self.value(key)?.key()?, self.value(item)?))))
@@ -98,7 +110,8 @@ impl<'a> Evaluator<'a> {
                 Ok(true.into())
             }
             Expr::Test(test) => {
-                collections::test(test.name, &self.value(&test.expr)?, self.arguments(&test.args)?).map(Value::from)
+                collections::test(test.name, &self.value(&test.expr)?, self.arguments(&test.args)?)
+                    .map(Value::from)
             }
             Expr::GetItem(access) => {
                 let (value, key) = (self.value(&access.expr)?, self.value(&access.subscript_expr)?);
@@ -158,7 +171,9 @@ impl<'a> Evaluator<'a> {
             Kind::FloorDiv => apply("//", &left, &right),
             Kind::Rem => apply("%", &left, &right),
             // Jinja2 compiles `-2 ** n` to Python source in which the minus then binds less tightly.
-            Kind::Pow if left.as_float().is_some_and(|base| base < 0.0) => needs_python!("a power of a negative number"),
+            Kind::Pow if left.as_float().is_some_and(|base| base < 0.0) => {
+                needs_python!("a power of a negative number")
+            }
             Kind::Pow => apply("**", &left, &right),
             Kind::Eq => compared("=="),
             Kind::Ne => compared("!="),
@@ -176,7 +191,9 @@ impl<'a> Evaluator<'a> {
         for argument in written {
             match argument {
                 CallArg::Pos(value) => arguments.positional.push(self.value(value)?),
-                CallArg::Kwarg(name, value) => drop(arguments.named.insert((*name).into(), self.value(value)?)),
+                CallArg::Kwarg(name, value) => {
+                    drop(arguments.named.insert((*name).into(), self.value(value)?))
+                }
                 CallArg::PosSplat(_) | CallArg::KwargSplat(_) => needs_python!("* or ** in a call"),
             }
         }
@@ -187,7 +204,9 @@ impl<'a> Evaluator<'a> {
         let function = match callee {
             Expr::GetAttr(access) => match self.value(&access.expr)? {
                 Value::Named(owner) => Value::Named(format!("{owner}.{}", access.name).into()),
-                owner if !owner.is_plain() => return dates::method(owner.defined()?, access.name, self.arguments(written)?),
+                owner if !owner.is_plain() => {
+                    return dates::method(owner.defined()?, access.name, self.arguments(written)?);
+                }
                 owner if methods::exists(&owner, access.name) => {
                     return methods::call(&owner, access.name, self.arguments(written)?);
                 }
@@ -205,10 +224,14 @@ impl<'a> Evaluator<'a> {
 
     pub fn attribute(&self, value: &Value, name: &str) -> Result<Value> {
         let key = Key::from(name);
-        let missing = |hint: String| Value::undefined(format!("the {} has no '{name}'{hint}", value.type_name()));
+        let missing =
+            |hint: String| Value::undefined(format!("the {} has no '{name}'{hint}", value.type_name()));
         match value.defined()? {
             plain if plain.is_plain() && methods::exists(plain, name) => {
-                needs_python!("the method {}.{name} without a call (for a key, write ['{name}'])", plain.type_name())
+                needs_python!(
+                    "the method {}.{name} without a call (for a key, write ['{name}'])",
+                    plain.type_name()
+                )
             }
             Value::Dict(inner) if inner.items.contains_key(&key) => Ok(inner.items[&key].clone()),
             _ if name.starts_with("__") => wrong!("a template may not read '{name}'"),
@@ -219,8 +242,11 @@ impl<'a> Evaluator<'a> {
                 });
                 Ok(missing(suggest::hint(name, names)))
             }
-            Value::Namespace(entries) => Ok(entries.borrow().get(&key).cloned().unwrap_or_else(|| missing(String::new()))),
+            Value::Namespace(entries) => {
+                Ok(entries.borrow().get(&key).cloned().unwrap_or_else(|| missing(String::new())))
+            }
             Value::Record(_, inner) if inner.items.contains_key(&key) => Ok(inner.items[&key].clone()),
+            Value::Member { value, .. } if name == "value" => Ok((*value).into()),
             Value::Loop { index, length } => statements::loop_attribute(*index, *length, name),
             Value::Named(owner) => self.context.attribute(owner, name),
             plain if plain.is_plain() => Ok(missing(String::new())),
@@ -229,17 +255,19 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn item(&self, value: &Value, key: &Value) -> Result<Value> {
-        let missing = || Ok(Value::undefined(format!("the {} has no item {}", value.type_name(), key.repr()?)));
-        let position = |at: i128, length: usize| usize::try_from(if at < 0 { at + length as i128 } else { at }).ok();
+        let missing =
+            || Ok(Value::undefined(format!("the {} has no item {}", value.type_name(), key.repr()?)));
+        let position =
+            |at: i128, length: usize| usize::try_from(if at < 0 { at + length as i128 } else { at }).ok();
         let found = match (value.defined()?, key.key()?) {
             (Value::Dict(inner), key) if inner.items.contains_key(&key) => Some(inner.items[&key].clone()),
             (_, Key::Text(name)) => return self.attribute(value, &name),
             (Value::Sequence(Shape::List | Shape::Tuple, inner), Key::Int(at)) => {
                 position(at, inner.items.len()).and_then(|at| inner.items.get(at)).cloned()
             }
-            (Value::Text(text), Key::Int(at)) => {
-                position(at, value.length()?).and_then(|at| text.chars().nth(at)).map(|letter| letter.to_string().into())
-            }
+            (Value::Text(text), Key::Int(at)) => position(at, value.length()?)
+                .and_then(|at| text.chars().nth(at))
+                .map(|letter| letter.to_string().into()),
             (plain, _) if plain.is_plain() => None,
             (other, _) => needs_python!("an index into {}", other.type_name()),
         };

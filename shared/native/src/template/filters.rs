@@ -9,8 +9,7 @@ use super::value::{Arguments, Shape, Value, flag, given, int_or};
 use super::{format, methods};
 
 /// Those of Jinja2's filters that are left to it.
-const PYTHON_ONLY: &str =
-    "attr center filesizeformat forceescape groupby pprint random slice striptags truncate urlize wordcount \
+const PYTHON_ONLY: &str = "attr center filesizeformat forceescape groupby pprint random slice striptags truncate urlize wordcount \
      wordwrap xmlattr";
 
 pub fn apply_filter(name: &str, value: Value, arguments: Arguments) -> Result<Value> {
@@ -21,7 +20,8 @@ pub fn apply_filter(name: &str, value: Value, arguments: Arguments) -> Result<Va
     Ok(match name {
         "default" | "d" => {
             let [default, boolean] = arguments.bind(["default_value", "boolean"])?;
-            let absent = matches!(value, Value::Undefined(_) | Value::Omitted) || (flag(boolean)? && !value.truth()?);
+            let absent = matches!(value, Value::Undefined(_) | Value::Omitted)
+                || (flag(boolean)? && !value.truth()?);
             if absent { default.unwrap_or("".into()) } else { value }
         }
         "upper" | "lower" | "capitalize" => like_input(methods::of_text(&value.print()?, name, arguments)?),
@@ -35,7 +35,9 @@ pub fn apply_filter(name: &str, value: Value, arguments: Arguments) -> Result<Va
         "format" if !matches!(value, Value::Markup(_)) => {
             let values = match (arguments.positional.is_empty(), arguments.named.is_empty()) {
                 (_, true) => Value::of(Shape::Tuple, arguments.positional)?,
-                (true, _) => Value::dict(arguments.named.into_iter().map(|(key, item)| Ok(((*key).into(), item))))?,
+                (true, _) => {
+                    Value::dict(arguments.named.into_iter().map(|(key, item)| Ok(((*key).into(), item))))?
+                }
                 _ => wrong!("format takes positional or named values, not both"),
             };
             format::percent(&value.print()?, &values)?.into()
@@ -46,7 +48,9 @@ pub fn apply_filter(name: &str, value: Value, arguments: Arguments) -> Result<Va
         "tojson" => {
             let [indent] = arguments.bind(["indent"])?;
             let indent = given(indent).map(|width| width.int::<u8>().map(usize::from)).transpose()?;
-            Value::Markup(Style { indent, sort_keys: true, html_safe: true, payload: false }.dump(&value)?.into())
+            Value::Markup(
+                Style { indent, sort_keys: true, html_safe: true, payload: false }.dump(&value)?.into(),
+            )
         }
         _ => without_arguments(name, &value, arguments)?,
     })
@@ -64,11 +68,14 @@ fn without_arguments(name: &str, value: &Value, arguments: Arguments) -> Result<
         ("escape" | "e", _) => {
             let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
             let text = value.print()?.to_string();
-            Value::Markup(entities.iter().fold(text, |text, (sign, entity)| text.replace(sign, entity)).into())
+            Value::Markup(
+                entities.iter().fold(text, |text, (sign, entity)| text.replace(sign, entity)).into(),
+            )
         }
         ("title", _) => match value.print()? {
             text if text.is_ascii() => {
-                methods::capitalize(&text, |letter| methods::is_space(letter) || "-({[<".contains(letter)).into()
+                methods::capitalize(&text, |letter| methods::is_space(letter) || "-({[<".contains(letter))
+                    .into()
             }
             _ => needs_python!("title on text that is not ASCII"),
         },
@@ -79,7 +86,9 @@ fn without_arguments(name: &str, value: &Value, arguments: Arguments) -> Result<
         ("ds" | "ds_nodash" | "ts" | "ts_nodash" | "ts_nodash_with_tz", _) => match value {
             Value::None => Value::None,
             Value::Moment(moment) => moment.stamp(name).into(),
-            Value::Date(date) if name.starts_with("ds") => super::dates::Moment::of_date(*date).stamp(name).into(),
+            Value::Date(date) if name.starts_with("ds") => {
+                super::dates::Moment::of_date(*date).stamp(name).into()
+            }
             other => other.refuse("a date")?,
         },
         _ => wrong!("there is no filter '{name}'"),
@@ -105,10 +114,12 @@ fn indent(text: &str, arguments: Arguments) -> Result<Value> {
 fn number(name: &str, value: &Value, arguments: Arguments) -> Result<Value> {
     let [default] = arguments.bind(["default"])?;
     let parsed = match value.defined()? {
-        Value::Text(text) if text.is_ascii() && !text.contains('_') => match text.trim_matches(methods::is_space) {
-            digits if digits.len() > 38 => needs_python!("so long a number"),
-            digits => digits.parse().map(Value::Int).or_else(|_| digits.parse().map(Value::Float)).ok(),
-        },
+        Value::Text(text) if text.is_ascii() && !text.contains('_') => {
+            match text.trim_matches(methods::is_space) {
+                digits if digits.len() > 38 => needs_python!("so long a number"),
+                digits => digits.parse().map(Value::Int).or_else(|_| digits.parse().map(Value::Float)).ok(),
+            }
+        }
         Value::Text(text) if text.contains(char::is_numeric) => needs_python!("reading {text:?} as a number"),
         other if other.is_plain() => other.as_float().map(|_| other.clone()),
         other => needs_python!("{name} of {}", other.type_name()),
@@ -150,7 +161,10 @@ fn urlencode(value: &Value) -> Result<Value> {
     match value {
         Value::Dict(inner) => {
             let pairs = inner.items.iter();
-            methods::join("&", pairs.map(|(key, item)| Ok(format!("{}={}", part(&key.clone().into())?, part(item)?))))
+            methods::join(
+                "&",
+                pairs.map(|(key, item)| Ok(format!("{}={}", part(&key.clone().into())?, part(item)?))),
+            )
         }
         Value::Sequence(..) => needs_python!("urlencode of a list"),
         other => Ok(utf8_percent_encode(&other.print()?, IN_PATH).to_string().into()),

@@ -53,7 +53,9 @@ pub fn percent(text: &str, values: &Value) -> Result<String> {
             return Ok("%".into());
         }
         let value = match (field.get(1), values) {
-            (Some(key), Value::Dict(inner)) => inner.items.get(&super::value::Key::from(key.as_str())).cloned(),
+            (Some(key), Value::Dict(inner)) => {
+                inner.items.get(&super::value::Key::from(key.as_str())).cloned()
+            }
             (Some(_), other) => return other.refuse("a dict"),
             (None, _) => queue.next(),
         };
@@ -62,7 +64,9 @@ pub fn percent(text: &str, values: &Value) -> Result<String> {
         let (kind, value) = match (kind, &value) {
             ("s", _) => ("s", (*value.print()?).into()),
             ("r", _) => ("s", value.repr()?.into()),
-            ("d" | "i" | "x" | "X" | "o", _) if options.contains('.') => needs_python!("the format {}", &field[0]),
+            ("d" | "i" | "x" | "X" | "o", _) if options.contains('.') => {
+                needs_python!("the format {}", &field[0])
+            }
             ("d" | "i", Value::Float(number)) if number.abs() < 1e18 => ("d", (*number as i64).into()),
             ("d" | "i" | "x" | "X" | "o", _) => (kind, value.int::<i128>()?.into()),
             ("f" | "e", _) => (kind, finite(value.float()?)?.into()),
@@ -79,8 +83,9 @@ pub fn percent(text: &str, values: &Value) -> Result<String> {
 pub fn braces(text: &str, arguments: &Arguments) -> Result<String> {
     static FIELD: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\{\{|\}\}|\{([A-Za-z0-9_]*)(![rs])?(?::([^{}]*))?\}|[{}]"));
-    static OPTIONS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(?:(?:[ -~]?[<>^])?[-+]?(?:[1-9][0-9]*)?,?|[-+]?0[0-9]+)(?:\.[0-9]{1,2})?([dsfx]?)$"));
+    static OPTIONS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(?:(?:[ -~]?[<>^])?[-+]?(?:[1-9][0-9]*)?,?|[-+]?0[0-9]+)(?:\.[0-9]{1,2})?([dsfx]?)$")
+    });
     let mut next = 0;
     substitute(text, &FIELD, |field| {
         let name = match (&field[0], field.get(1)) {

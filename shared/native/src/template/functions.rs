@@ -21,7 +21,9 @@ pub fn call(name: &str, arguments: Arguments) -> Result<Value> {
         "dict" | "namespace" if arguments.positional.is_empty() => {
             let entries = arguments.named.into_iter().map(|(key, value)| Ok((Key::from(&*key), value)));
             match Value::dict(entries)? {
-                Value::Dict(inner) if name == "namespace" => Value::Namespace(Rc::new(RefCell::new(inner.items.clone()))),
+                Value::Dict(inner) if name == "namespace" => {
+                    Value::Namespace(Rc::new(RefCell::new(inner.items.clone())))
+                }
                 dict => dict,
             }
         }
@@ -33,7 +35,8 @@ pub fn call(name: &str, arguments: Arguments) -> Result<Value> {
             let date = date.print()?;
             // The usual form is read without compiling a pattern.
             let usual = date.parse::<NaiveDate>().ok().filter(|parsed| parsed.to_string() == *date);
-            let start = usual.map_or_else(|| Moment::strptime(&date, "%Y-%m-%d"), |date| Ok(Moment::of_date(date)))?;
+            let start = usual
+                .map_or_else(|| Moment::strptime(&date, "%Y-%m-%d"), |date| Ok(Moment::of_date(date)))?;
             let end = apply("+", &start.into(), &Value::Delta(dates::delta([(Some(days), DAY)])?))?;
             Value::Text(dates::method(&end, "date", Arguments::default())?.print()?)
         }
@@ -42,8 +45,24 @@ pub fn call(name: &str, arguments: Arguments) -> Result<Value> {
             Moment::strptime(&date.print()?, input.text()?)?.strftime(output.text()?)?.into()
         }
         "macros.timedelta" => {
-            let amounts = arguments.bind(["days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"])?;
-            Value::Delta(dates::delta(amounts.into_iter().zip([DAY, SECOND, 1, 1000, MINUTE, HOUR, 7 * DAY]))?)
+            let amounts = arguments.bind([
+                "days",
+                "seconds",
+                "microseconds",
+                "milliseconds",
+                "minutes",
+                "hours",
+                "weeks",
+            ])?;
+            Value::Delta(dates::delta(amounts.into_iter().zip([
+                DAY,
+                SECOND,
+                1,
+                1000,
+                MINUTE,
+                HOUR,
+                7 * DAY,
+            ]))?)
         }
         "macros.datetime" => {
             let mut fields = [0; 7];
@@ -65,7 +84,9 @@ pub fn call(name: &str, arguments: Arguments) -> Result<Value> {
         }
         _ if !arguments.positional.is_empty() || !arguments.named.is_empty() => needs_python!("{name}(...)"),
         "macros.datetime.utcnow" => Moment::naive(now().naive_utc()).into(),
-        "macros.datetime.now" | "macros.datetime.today" => Moment::naive(now().with_timezone(&chrono::Local).naive_local()).into(),
+        "macros.datetime.now" | "macros.datetime.today" => {
+            Moment::naive(now().with_timezone(&chrono::Local).naive_local()).into()
+        }
         "macros.time.time" => (now().timestamp_micros() as f64 / 1e6).into(),
         "macros.random" => rand::random::<f64>().into(),
         _ => needs_python!("{name}()"),
@@ -90,7 +111,8 @@ fn range(arguments: Arguments) -> Result<Value> {
 fn relative(mut arguments: Arguments) -> Result<Value> {
     let mut take = |name: &str| arguments.named.shift_remove(name);
     let months = i64::from(int_or(take("years"), 0i32)?) * 12 + i64::from(int_or(take("months"), 0i32)?);
-    let units = [("weeks", 7 * DAY), ("days", DAY), ("hours", HOUR), ("minutes", MINUTE), ("seconds", SECOND)];
+    let units =
+        [("weeks", 7 * DAY), ("days", DAY), ("hours", HOUR), ("minutes", MINUTE), ("seconds", SECOND)];
     let delta = dates::delta(units.map(|(name, unit)| (take(name), unit)))?;
     let mut fields = [None; 7];
     for (field, name) in fields.iter_mut().zip(dates::FIELDS) {

@@ -11,15 +11,15 @@ use super::fault::{Fault, Result, needs_python, wrong};
 use super::print;
 use super::value::{Shape, Value, check_length};
 
-/// The key by which an XCom says that it holds a Python object.
-const OBJECT_MARK: &str = "__classname__";
-
-pub fn read(json: &Json) -> Result<Value> {
-    parse(json.text())
-}
+/// An XCom writes what JSON cannot hold as an object of this key and `value`.
+const TYPE_TAG: &str = "$type";
 
 pub fn parse(text: &str) -> Result<Value> {
-    convert(decode(text)?, 0)
+    convert(decode(text)?, 0, false)
+}
+
+pub fn read_xcom(json: &Json) -> Result<Value> {
+    convert(decode(json.text())?, 0, true)
 }
 
 fn decode<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
@@ -27,7 +27,7 @@ fn decode<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
 }
 
 /// Goes by the raw text, since `serde_json::Value` would round a long integer.
-fn convert(raw: &RawValue, depth: usize) -> Result<Value> {
+fn convert(raw: &RawValue, depth: usize, tagged: bool) -> Result<Value> {
     let text = raw.get();
     if depth > limits::DOCUMENT_DEPTH {
         needs_python!("JSON nested more than {} deep", limits::DOCUMENT_DEPTH);
@@ -38,14 +38,23 @@ fn convert(raw: &RawValue, depth: usize) -> Result<Value> {
         b'"' => Ok(decode::<String>(text)?.into()),
         b'[' => {
             let items = decode::<Vec<&RawValue>>(text)?.into_iter();
-            Value::sequence(Shape::List, items.map(|item| convert(item, depth + 1)))
+            Value::sequence(Shape::List, items.map(|item| convert(item, depth + 1, tagged)))
         }
         b'{' => {
             let entries: IndexMap<String, &RawValue> = decode(text)?;
-            if entries.contains_key(OBJECT_MARK) {
-                needs_python!("an XCom that holds a Python object");
+            if let (true, 2, Some(kind), Some(value)) =
+                (tagged, entries.len(), entries.get(TYPE_TAG), entries.get("value"))
+            {
+                return match kind.get() {
+                    "\"tuple\"" => Value::of(Shape::Tuple, convert(value, depth + 1, tagged)?.items()?),
+                    kind => needs_python!("an XCom of the type {kind}"),
+                };
             }
-            Value::dict(entries.iter().map(|(key, item)| Ok((key.as_str().into(), convert(item, depth + 1)?))))
+            Value::dict(
+                entries
+                    .iter()
+                    .map(|(key, item)| Ok((key.as_str().into(), convert(item, depth + 1, tagged)?))),
+            )
         }
         _ if text.contains(['.', 'e', 'E']) => Ok(Value::Float(decode(text)?)),
         _ => text.parse().map(Value::Int).or_else(|_| needs_python!("an integer of {} digits", text.len())),

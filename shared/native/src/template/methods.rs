@@ -32,7 +32,8 @@ pub fn call(value: &Value, name: &str, arguments: Arguments) -> Result<Value> {
         (Value::Dict(inner), _) => of_dict(&inner.items, name, arguments),
         (Value::Sequence(..), "index" | "count") => {
             let [wanted] = arguments.exactly(["value"])?;
-            let matches = value.items()?.iter().map(|item| equal(item, &wanted)).collect::<Result<Vec<_>>>()?;
+            let matches =
+                value.items()?.iter().map(|item| equal(item, &wanted)).collect::<Result<Vec<_>>>()?;
             match matches.iter().position(|&same| same) {
                 _ if name == "count" => Ok(matches.iter().filter(|&&same| same).count().into()),
                 Some(at) => Ok(at.into()),
@@ -44,7 +45,9 @@ pub fn call(value: &Value, name: &str, arguments: Arguments) -> Result<Value> {
 }
 
 pub fn pairs(entries: &Entries, shape: Shape) -> Result<Value> {
-    let pair = |(key, value): (&super::value::Key, &Value)| Value::of(Shape::Tuple, [key.clone().into(), value.clone()]);
+    let pair = |(key, value): (&super::value::Key, &Value)| {
+        Value::of(Shape::Tuple, [key.clone().into(), value.clone()])
+    };
     Value::sequence(shape, entries.iter().map(pair))
 }
 
@@ -88,7 +91,8 @@ pub fn of_text(text: &str, name: &str, arguments: Arguments) -> Result<Value> {
         "strip" | "lstrip" | "rstrip" => {
             let [letters] = arguments.bind(["chars"])?.map(given);
             let letters = letters.as_ref().map(Value::text).transpose()?;
-            let unwanted = |letter| letters.map_or_else(|| is_space(letter), |letters| letters.contains(letter));
+            let unwanted =
+                |letter| letters.map_or_else(|| is_space(letter), |letters| letters.contains(letter));
             let text = if name == "rstrip" { text } else { text.trim_start_matches(unwanted) };
             if name == "lstrip" { text } else { text.trim_end_matches(unwanted) }.into()
         }
@@ -102,14 +106,17 @@ pub fn of_text(text: &str, name: &str, arguments: Arguments) -> Result<Value> {
         }
         "startswith" | "endswith" => {
             let [affix] = arguments.exactly(["affix"])?;
-            let affixes = if let Value::Sequence(Shape::Tuple, _) = affix { affix.items()? } else { vec![affix] };
-            let has = |affix| if name == "endswith" { text.ends_with(affix) } else { text.starts_with(affix) };
+            let affixes =
+                if let Value::Sequence(Shape::Tuple, _) = affix { affix.items()? } else { vec![affix] };
+            let has =
+                |affix| if name == "endswith" { text.ends_with(affix) } else { text.starts_with(affix) };
             affixes.iter().map(Value::text).collect::<Result<Vec<_>>>()?.into_iter().any(has).into()
         }
         "find" | "rfind" | "count" | "removeprefix" | "removesuffix" => {
             let [part] = arguments.exactly(["part"])?;
             let part = part.text()?;
-            let position = |found: Option<usize>| found.map_or((-1).into(), |at| text[..at].chars().count().into());
+            let position =
+                |found: Option<usize>| found.map_or((-1).into(), |at| text[..at].chars().count().into());
             match name {
                 "find" => position(text.find(part)),
                 "rfind" => position(text.rfind(part)),
@@ -143,7 +150,9 @@ fn without_arguments(text: &str, name: &str, arguments: Arguments) -> Result<Val
 
 pub fn capitalize(text: &str, ends_word: fn(char) -> bool) -> String {
     let before = std::iter::once(true).chain(text.chars().map(ends_word));
-    let case = |(letter, first): (char, bool)| if first { letter.to_ascii_uppercase() } else { letter.to_ascii_lowercase() };
+    let case = |(letter, first): (char, bool)| {
+        if first { letter.to_ascii_uppercase() } else { letter.to_ascii_lowercase() }
+    };
     text.chars().zip(before).map(case).collect()
 }
 
@@ -151,7 +160,9 @@ fn split(text: &str, from_end: bool, arguments: Arguments) -> Result<Value> {
     let [separator, most] = arguments.bind(["sep", "maxsplit"])?;
     let count = usize::try_from(int_or(most, -1i64)?).map_or(usize::MAX, |splits| splits + 1);
     match given(separator).as_ref().map(Value::text).transpose()? {
-        None if count == usize::MAX => Value::of(Shape::List, text.split(is_space).filter(|word| !word.is_empty())),
+        None if count == usize::MAX => {
+            Value::of(Shape::List, text.split(is_space).filter(|word| !word.is_empty()))
+        }
         None => needs_python!("maxsplit with no separator"),
         Some("") => wrong!("the separator cannot be empty"),
         Some(separator) if from_end => {

@@ -15,6 +15,7 @@ impl Value {
         Ok(match self.defined()? {
             Self::Text(text) | Self::Markup(text) => text.clone(),
             Self::Omitted => "".into(),
+            Self::Member { class, value } => format!("{class}.{}", value.to_uppercase()).into(),
             Self::LazyNone => "None".into(),
             Self::Moment(moment) => moment.isoformat(" ").into(),
             Self::Date(date) => date.to_string().into(),
@@ -79,7 +80,8 @@ pub fn float(number: f64) -> String {
 }
 
 fn quote(text: &str, out: &mut String) {
-    static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\p{C}\p{Z}]").expect("a valid pattern"));
+    static UNPRINTABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\p{C}\p{Z}]").expect("a valid pattern"));
     let mark = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     out.push(mark);
     for letter in text.chars() {

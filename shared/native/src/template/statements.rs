@@ -47,7 +47,9 @@ impl<'a> Evaluator<'a> {
                 self.macros.push(definition);
             }
             Stmt::Break(_) | Stmt::Continue(_) => wrong!("Airflow's templates have no break or continue"),
-            _ => needs_python!("include, import, extends, call, do, autoescape, a recursive loop or an inner macro"),
+            _ => needs_python!(
+                "include, import, extends, call, do, autoescape, a recursive loop or an inner macro"
+            ),
         }
         Ok(())
     }
@@ -114,7 +116,8 @@ impl<'a> Evaluator<'a> {
                 items.extend(wanted?.then_some(item));
             }
             // Jinja2 tests each item just before its pass, by when the body may have changed a namespace.
-            if self.scopes.iter().flat_map(HashMap::values).any(|value| matches!(value, Value::Namespace(_))) {
+            if self.scopes.iter().flat_map(HashMap::values).any(|value| matches!(value, Value::Namespace(_)))
+            {
                 needs_python!("a loop with a condition beside a namespace");
             }
         }

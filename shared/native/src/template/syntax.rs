@@ -26,8 +26,12 @@ pub fn parse(source: &str) -> Result<Stmt<'_>> {
     machinery::parse(source, "", Default::default()).map_err(|error| {
         let place = error.line().filter(|_| source.trim_end().contains('\n'));
         let place = place.map_or(String::new(), |line| format!(" on its line {line}"));
-        let hint = if source.contains("${#") { " (put Bash's ${#...} in {% raw %}...{% endraw %})" } else { "" };
-        Fault::Wrong(format!("the template is not valid{place}: {}{hint}", error.detail().unwrap_or("bad syntax")))
+        let hint =
+            if source.contains("${#") { " (put Bash's ${#...} in {% raw %}...{% endraw %})" } else { "" };
+        Fault::Wrong(format!(
+            "the template is not valid{place}: {}{hint}",
+            error.detail().unwrap_or("bad syntax")
+        ))
     })
 }
 
@@ -44,27 +48,43 @@ fn screen(source: &str) -> Result<()> {
             Token::BlockEnd => match keyword.take() {
                 Some("elif") => blocks.last_mut().into_iter().for_each(|levels| *levels += 1),
                 Some(word) if word.starts_with("end") => drop(blocks.pop()),
-                Some("if" | "for" | "with" | "set" | "macro" | "call" | "filter" | "block" | "autoescape") => {
+                Some(
+                    "if" | "for" | "with" | "set" | "macro" | "call" | "filter" | "block" | "autoescape",
+                ) => {
                     blocks.push(1);
                 }
                 _ => {}
             },
             Token::VariableStart | Token::BlockStart => chain = 0,
-            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => (brackets, chain) = (brackets + 1, chain + 1),
-            Token::ParenClose | Token::BracketClose | Token::BraceClose => brackets = brackets.saturating_sub(1),
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => {
+                (brackets, chain) = (brackets + 1, chain + 1)
+            }
+            Token::ParenClose | Token::BracketClose | Token::BraceClose => {
+                brackets = brackets.saturating_sub(1)
+            }
             Token::String(_) => {
-                let literal = source.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
+                let literal =
+                    source.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
                 let unescaped = literal.replace("\\\\", "");
-                if ["\\/", "\\a", "\\v", "\\U", "\\N", "\\\n"].iter().any(|escape| unescaped.contains(escape)) {
+                if ["\\/", "\\a", "\\v", "\\U", "\\N", "\\\n"].iter().any(|escape| unescaped.contains(escape))
+                {
                     needs_python!("an escape in {literal}");
                 }
             }
             Token::Ident("not" | "and" | "or" | "if" | "is") => chain += 1,
-            Token::Ident(_) | Token::Str(_) | Token::Int(_) | Token::Float(_) | Token::Comma | Token::Colon => {}
+            Token::Ident(_)
+            | Token::Str(_)
+            | Token::Int(_)
+            | Token::Float(_)
+            | Token::Comma
+            | Token::Colon => {}
             _ => chain += 1,
         }
         opens_tag = matches!(token, Token::BlockStart);
-        if brackets + blocks.len() > DEEPEST || chain > LONGEST_CHAIN || blocks.iter().sum::<usize>() > 2 * DEEPEST {
+        if brackets + blocks.len() > DEEPEST
+            || chain > LONGEST_CHAIN
+            || blocks.iter().sum::<usize>() > 2 * DEEPEST
+        {
             wrong!("the template is nested too deeply");
         }
     }

@@ -35,7 +35,15 @@ pub enum Value {
     Named(Rc<str>),
     /// The position of a macro among those that the template has defined.
     Macro(usize),
-    Loop { index: usize, length: usize },
+    /// A member of an enumeration of texts.
+    Member {
+        class: &'static str,
+        value: &'static str,
+    },
+    Loop {
+        index: usize,
+        length: usize,
+    },
     Moment(Moment),
     Date(NaiveDate),
     Clock(NaiveTime),
@@ -135,7 +143,10 @@ impl Value {
         Self::entries(pairs).map(Self::Dict)
     }
 
-    pub fn record<'a>(name: &'static str, fields: impl IntoIterator<Item = (&'a str, Value)>) -> Result<Self> {
+    pub fn record<'a>(
+        name: &'static str,
+        fields: impl IntoIterator<Item = (&'a str, Value)>,
+    ) -> Result<Self> {
         Ok(Self::Record(name, Self::entries(fields.into_iter().map(|(key, value)| Ok((key.into(), value))))?))
     }
 
@@ -156,7 +167,7 @@ impl Value {
             Self::Sequence(Shape::Tuple, _) => "tuple",
             Self::Sequence(..) => "iterable",
             Self::Dict(_) => "dict",
-            Self::Record(name, _) => name,
+            Self::Record(name, _) | Self::Member { class: name, .. } => name,
             Self::Namespace(_) => "namespace",
             Self::Named(name) => name,
             Self::Macro(_) => "macro",
@@ -174,7 +185,10 @@ impl Value {
     /// Whether it is of one of the types that JSON has, whose behaviour is known in full.
     pub fn is_plain(&self) -> bool {
         use Value::{Bool, Dict, Float, Int, Sequence, Text};
-        matches!(self, Self::None | Bool(_) | Int(_) | Float(_) | Text(_) | Dict(_) | Sequence(Shape::List, _))
+        matches!(
+            self,
+            Self::None | Bool(_) | Int(_) | Float(_) | Text(_) | Dict(_) | Sequence(Shape::List, _)
+        )
     }
 
     pub fn defined(&self) -> Result<&Self> {

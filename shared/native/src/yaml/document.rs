@@ -1,0 +1,222 @@
+//! Reads YAML into a tree in which everything knows its place, within the limits of size and depth.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use leeward_core::limits;
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
+
+/// What a file may come to once its aliases and defaults are spelled out, in bytes.
+pub const LARGEST_EXPANSION: usize = 16 * limits::DOCUMENT_BYTES;
+/// What a node counts for, beside its text.
+pub const NODE_BYTES: usize = 32;
+
+#[derive(Clone)]
+pub struct Position {
+    pub file: Rc<str>,
+    pub line: u32,
+    pub column: u32,
+}
+
+pub struct Problem {
+    pub at: Position,
+    pub message: String,
+}
+
+pub type Result<T> = std::result::Result<T, Problem>;
+
+impl Position {
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem { at: self.clone(), message: message.into() }
+    }
+
+    pub fn refuse<T>(&self, message: impl Into<String>) -> Result<T> {
+        Err(self.problem(message))
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub at: Position,
+    pub content: Rc<Content>,
+    /// With every alias spelled out.
+    pub bytes: usize,
+    depth: usize,
+    /// It or something in it has an anchor.
+    pub anchored: bool,
+}
+
+pub enum Content {
+    /// Only a `plain` one, with no quotes, can be a number, a date, true, false or null.
+    Scalar {
+        text: String,
+        plain: bool,
+    },
+    /// `!!python/name:module.attribute`.
+    Import(String),
+    List(Vec<Node>),
+    Map(Entries),
+}
+
+pub type Entries = IndexMap<Rc<str>, Entry>;
+
+#[derive(Clone)]
+pub struct Entry {
+    pub key_at: Position,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn new(at: Position, content: Content) -> Self {
+        let mut node = Self { at, content: Rc::new(content), bytes: NODE_BYTES, depth: 0, anchored: false };
+        let content = node.content.clone();
+        let mut include = |key: &str, child: &Node| {
+            node.bytes = node.bytes.saturating_add(child.bytes).saturating_add(key.len());
+            node.depth = node.depth.max(child.depth + 1);
+            node.anchored |= child.anchored;
+        };
+        match &*content {
+            Content::Scalar { text, .. } | Content::Import(text) => node.bytes += text.len(),
+            Content::List(items) => items.iter().for_each(|item| include("", item)),
+            Content::Map(entries) => entries.iter().for_each(|(key, entry)| include(key, &entry.value)),
+        }
+        node
+    }
+}
+
+pub fn parse(file: &Rc<str>, text: &str) -> Result<Vec<Node>> {
+    let mut reader = Reader { file, parser: Parser::new_from_str(text), anchors: HashMap::new(), aliased: 0 };
+    let mut documents = Vec::new();
+    loop {
+        match reader.next()? {
+            (Event::StreamEnd, _) => return Ok(documents),
+            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd | Event::Nothing, _) => {}
+            (event, at) => documents.push(reader.node(event, at, 0)?),
+        }
+    }
+}
+
+struct Reader<'a> {
+    file: &'a Rc<str>,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Node>,
+    aliased: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn position(&self, marker: &Marker) -> Position {
+        Position { file: self.file.clone(), line: marker.line() as u32, column: marker.col() as u32 + 1 }
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, Position)> {
+        let invalid = |this: &Self, error: ScanError| {
+            this.position(error.marker()).problem(format!("this is not valid YAML: {}", error.info()))
+        };
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, self.position(&span.start))),
+            Some(Err(error)) => Err(invalid(self, error)),
+            None => Ok((Event::StreamEnd, self.position(&Marker::default()))),
+        }
+    }
+
+    fn node(&mut self, event: Event, at: Position, depth: usize) -> Result<Node> {
+        let too_deep = |at: &Position| {
+            at.refuse(format!("this is nested more than the limit of {} deep", limits::DOCUMENT_DEPTH))
+        };
+        let (content, anchor) = match event {
+            Event::Alias(anchor) => {
+                let Some(node) = self.anchors.get(&anchor) else {
+                    return at.refuse("an alias cannot refer to what holds it");
+                };
+                self.aliased += node.bytes;
+                if self.aliased > LARGEST_EXPANSION {
+                    return at.refuse(format!(
+                        "the aliases expand to more than the limit of {} MiB",
+                        LARGEST_EXPANSION >> 20
+                    ));
+                }
+                let node = Node { anchored: false, ..node.clone() };
+                return if depth + node.depth > limits::DOCUMENT_DEPTH { too_deep(&at) } else { Ok(node) };
+            }
+            Event::Scalar(text, style, anchor, tag) => {
+                (scalar(text.into_owned(), style, tag.as_deref(), &at)?, anchor)
+            }
+            _ if depth >= limits::DOCUMENT_DEPTH => return too_deep(&at),
+            Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag))
+                if !["seq", "map", "python/tuple"].contains(&&*tag.suffix) =>
+            {
+                return unknown_tag(&tag, &at);
+            }
+            Event::SequenceStart(anchor, _) => (self.list(depth + 1)?, anchor),
+            Event::MappingStart(anchor, _) => (self.map(depth + 1)?, anchor),
+            _ => return at.refuse("this is not valid YAML: a value is missing"),
+        };
+        let mut node = Node::new(at, content);
+        if anchor != 0 {
+            node.anchored = true;
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Content> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(Content::List(items)),
+                (event, at) => items.push(self.node(event, at, depth)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Content> {
+        let (mut entries, mut inherited) = (Entries::new(), Entries::new());
+        loop {
+            let key = match self.next()? {
+                (Event::MappingEnd, _) => break,
+                (event, at) => self.node(event, at, depth)?,
+            };
+            let Content::Scalar { text, plain } = &*key.content else {
+                return key.at.refuse("a key must be text; put a value that starts with {{ in quotes");
+            };
+            let value = self.next().and_then(|(event, at)| self.node(event, at, depth))?;
+            if *plain && text == "<<" {
+                for source in value.one_or_many() {
+                    for (name, entry) in source.map()? {
+                        inherited.entry(name.clone()).or_insert_with(|| entry.clone());
+                    }
+                }
+            } else if let Some(first) =
+                entries.insert(text.as_str().into(), Entry { key_at: key.at.clone(), value })
+            {
+                return key
+                    .at
+                    .refuse(format!("duplicate key '{text}': it is also on line {}", first.key_at.line));
+            }
+        }
+        if let Some(parts) = entries.get("__join__") {
+            let parts = parts.value.one_or_many().iter().map(Node::text);
+            return Ok(Content::Scalar { text: parts.collect::<Result<_>>()?, plain: false });
+        }
+        if inherited.is_empty() {
+            return Ok(Content::Map(entries));
+        }
+        inherited.extend(entries);
+        Ok(Content::Map(inherited))
+    }
+}
+
+fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, at: &Position) -> Result<Content> {
+    let Some(tag) = tag else { return Ok(Content::Scalar { text, plain: style == ScalarStyle::Plain }) };
+    match (&*tag.suffix, tag.suffix.strip_prefix("python/name:")) {
+        (_, Some(name)) => Ok(Content::Import(name.into())),
+        ("str", _) => Ok(Content::Scalar { text, plain: false }),
+        ("int" | "float" | "bool" | "null" | "timestamp", _) => Ok(Content::Scalar { text, plain: true }),
+        _ => unknown_tag(tag, at),
+    }
+}
+
+fn unknown_tag<T>(tag: &Tag, at: &Position) -> Result<T> {
+    at.refuse(format!("the tag !{} is not supported; build a Python object with __type__", tag.suffix))
+}

@@ -1,0 +1,185 @@
+//! Compiles the settings that every task has.
+
+use indexmap::IndexMap;
+use leeward_core::json::Json;
+use leeward_core::model::{DagDef, PoolClaim, Retry, Role, TaskCallbacks, TaskDef};
+use leeward_core::state::TriggerRule;
+use leeward_core::time::Span;
+use serde::de::DeserializeOwned;
+use strum::IntoEnumIterator;
+
+use super::document::{Content, Node, Result};
+use super::edges::{Draft, Links, Outline};
+use super::{Source, assets, dag, keys, operator};
+use crate::spec::{self, TaskSpec};
+use crate::suggest;
+
+pub struct Surroundings<'a> {
+    pub source: &'a Source<'a>,
+    pub outline: &'a Outline,
+    pub dag: &'a DagDef,
+    /// False when the DAG changes Jinja's syntax.
+    pub checks_templates: bool,
+}
+
+pub fn compile(draft: &Draft, around: &Surroundings) -> Result<Links> {
+    let source = around.source;
+    let mut own = draft.body.map()?.clone();
+    for (key, entry) in draft.body.get("partial").map(Node::map).transpose()?.into_iter().flatten() {
+        if own.insert(key.clone(), entry.clone()).is_some() {
+            return entry.key_at.refuse(format!("'{key}' is given both in partial and beside it"));
+        }
+    }
+    let mut defaults = around.outline.defaults_of(draft)?;
+    // A default gives way to the task's own setting under any of its names.
+    let family = |key: &str| {
+        ["_secs", "_sec", "_name", "_file"]
+            .iter()
+            .find_map(|ending| key.strip_suffix(ending))
+            .map(String::from)
+    };
+    let is_setting = |key: &str| {
+        keys::names(keys::TASK).any(|name| name == key) || keys::is_callback(key, keys::TASK_CALLBACKS)
+    };
+    let taken: Vec<_> = own
+        .keys()
+        .filter(|key| !defaults.is_empty() && is_setting(key))
+        .map(|key| family(key).unwrap_or(key.to_string()))
+        .collect();
+    defaults
+        .retain(|key, _| !own.contains_key(key) && !taken.contains(&family(key).unwrap_or(key.to_string())));
+    source.spend(defaults.values().map(|entry| entry.value.bytes).sum(), &draft.at)?;
+    let settings =
+        Node::new(draft.at.clone(), Content::Map(defaults.clone().into_iter().chain(own.clone()).collect()));
+
+    let mut task =
+        TaskDef { task_id: draft.id.as_str().into(), line: Some(draft.at.line), ..TaskDef::default() };
+    task.group = draft.parents.last().map(|&group| around.outline.groups[group].id.as_str().into());
+    when(&mut task, &settings, around)?;
+    limits(&mut task, &settings, source)?;
+    presentation(&mut task, &settings, source)?;
+    let spec = reactions(&mut task, &settings, source)?;
+    let links = Links { task, before: Vec::new(), after: Vec::new() };
+    own.retain(|key, _| !is_setting(key) && !keys::names(keys::TASK_STRUCTURE).any(|name| name == &**key));
+    defaults.retain(|key, _| !is_setting(key));
+    let (mut links, spec) = operator::Call { draft, around, own, defaults, links, spec }.compile()?;
+    links.task.details.insert(spec::KEY.into(), Json::of(&spec));
+    Ok(links)
+}
+
+fn choice<'a, T: DeserializeOwned>(node: &Node, names: impl IntoIterator<Item = &'a str>) -> Result<T> {
+    let text = node.positional().first().unwrap_or(node).text()?;
+    let word = text.rsplit('.').next().unwrap_or(text).to_lowercase();
+    serde_json::from_value(word.into())
+        .or_else(|_| node.at.refuse(format!("unknown value '{text}'{}", suggest::hint(text, names))))
+}
+
+fn when(task: &mut TaskDef, settings: &Node, around: &Surroundings) -> Result<()> {
+    let source = around.source;
+    let flag = |name| source.read(settings, &[name], Node::flag).map(|flag| flag == Some(true));
+    task.role = match (flag("is_setup")?, flag("is_teardown")?) {
+        (true, true) => return settings.at.refuse("a task cannot be both a setup and a teardown"),
+        (true, false) => Role::Setup,
+        (false, true) => Role::Teardown { fails_run: flag("on_failure_fail_dagrun")? },
+        (false, false) => Role::Work,
+    };
+    let rule = source
+        .read(settings, &["trigger_rule"], |node| choice(node, TriggerRule::iter().map(<&str>::from)))?;
+    task.trigger_rule =
+        if task.role.is_teardown() { TriggerRule::AllDoneSetupSuccess } else { rule.unwrap_or_default() };
+    task.wait_for_downstream = flag("wait_for_downstream")?;
+    task.depends_on_past = flag("depends_on_past")? || task.wait_for_downstream;
+    let zone = source.read(settings, &["timezone"], Node::zone)?.unwrap_or(around.dag.timetable.timezone);
+    task.start_date = source.read(settings, &["start_date"], |node| node.time(zone))?;
+    task.end_date = source.read(settings, &["end_date"], |node| node.time(zone))?;
+    task.inlets = source.read(settings, &["inlets"], |node| assets::list(node, source))?.unwrap_or_default();
+    task.outlets =
+        source.read(settings, &["outlets"], |node| assets::list(node, source))?.unwrap_or_default();
+    Ok(())
+}
+
+fn limits(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
+    let span = |names: &[&str]| source.read(settings, names, Node::length_of_time);
+    let count = |names: &[&str]| source.read(settings, names, Node::number::<u32>);
+    let configured_span = |key| source.configured::<f64>("core", key).map(Span::from);
+    let backoff = |node: &Node| match (node.flag(), node.text()?.parse::<f64>()) {
+        (Ok(on), _) => Ok(on.then_some(2.0)),
+        (_, Ok(factor)) if (0.0..1e6).contains(&factor) => Ok((factor > 0.0).then_some(factor)),
+        _ => node.expected("true, false or a factor"),
+    };
+    let delay = span(&["retry_delay", "retry_delay_sec"])?.or(configured_span("default_task_retry_delay"));
+    task.retry = Retry {
+        retries: count(&["retries"])?.or(source.configured("core", "default_task_retries")).unwrap_or(0),
+        delay: delay.unwrap_or(task.retry.delay),
+        backoff: source.read(settings, &["retry_exponential_backoff"], backoff)?.flatten(),
+        max_delay: span(&["max_retry_delay"])?,
+    };
+    task.execution_timeout = span(&["execution_timeout", "execution_timeout_secs"])?
+        .or(configured_span("default_task_execution_timeout"));
+    task.sla = span(&["sla", "sla_secs"])?;
+    let pool = source.text(settings, &["pool"])?.unwrap_or_else(|| "default_pool".into());
+    let slots =
+        source.read(settings, &["pool_slots"], Node::number::<std::num::NonZeroU32>)?.map_or(1, u32::from);
+    if (&*pool, slots) != ("default_pool", 1) {
+        task.pools.push(PoolClaim { pool: pool.into(), slots });
+    }
+    task.priority_weight = source.read(settings, &["priority_weight"], Node::number)?;
+    let rule = source
+        .read(settings, &["weight_rule"], |node| choice(node, ["downstream", "upstream", "absolute"]))?;
+    task.weight_rule = rule.unwrap_or_default();
+    task.max_active_tis_per_dag = count(&["max_active_tis_per_dag", "task_concurrency"])?;
+    task.max_active_tis_per_dagrun = count(&["max_active_tis_per_dagrun"])?;
+    task.queue = source.text(settings, &["queue"])?.filter(|queue| queue != "default");
+    if let Some(config) = settings.get("executor_config") {
+        task.reuse_process = source.read(config, &["reuse_process"], Node::flag)?.unwrap_or(false);
+        task.details.insert("executor_config".into(), config.json(false)?);
+    }
+    Ok(())
+}
+
+fn presentation(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
+    task.owner = source.text(settings, &["owner"])?;
+    task.display_name = source.text(settings, &["task_display_name"])?;
+    task.details
+        .extend(source.text(settings, &["doc_md", "doc"])?.map(|doc| ("doc_md".into(), Json::of(&doc))));
+    let values = |params: &Node| {
+        let each = params
+            .map()?
+            .iter()
+            .map(|(name, entry)| Ok((name.to_string(), dag::param(name, &entry.value)?.value)));
+        each.collect::<Result<IndexMap<_, _>>>()
+    };
+    let params = source.read(settings, &["params"], values)?.filter(|params| !params.is_empty());
+    task.details.extend(params.map(|params| ("params".into(), Json::of(&params))));
+    Ok(())
+}
+
+/// What happens once a try has ended.
+fn reactions(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<TaskSpec> {
+    let flag = |name| source.read(settings, &[name], Node::flag);
+    let email = source
+        .read(settings, &["email"], |node| Ok(Json::of(&node.texts()?)))?
+        .filter(|list| list.text() != "[]");
+    let mut spec = TaskSpec {
+        discards_result: flag("do_xcom_push")? == Some(false),
+        multiple_outputs: flag("multiple_outputs")?,
+        map_index_template: source.text(settings, &["map_index_template"])?,
+        email_on_failure: email.is_some() && flag("email_on_failure")? != Some(false),
+        email_on_retry: email.is_some() && flag("email_on_retry")? != Some(false),
+        ..TaskSpec::default()
+    };
+    task.details.extend(email.map(|email| ("email".into(), email)));
+    for (key, entry) in settings.map()? {
+        if keys::is_callback(key, keys::TASK_CALLBACKS) && !entry.value.is_off() {
+            spec.arguments.insert(key.to_string(), entry.value.json(true)?);
+        }
+    }
+    let wanted = |callback: &str| spec.arguments.keys().any(|key| key.starts_with(callback));
+    task.callbacks = TaskCallbacks {
+        success: wanted("on_success"),
+        failure: wanted("on_failure") || spec.email_on_failure,
+        retry: wanted("on_retry") || spec.email_on_retry,
+        skipped: wanted("on_skipped"),
+    };
+    Ok(spec)
+}

@@ -151,7 +151,9 @@ impl Runner for Runtime {
                 };
                 if leeward_native::handles(launch, Some(task)) {
                     let fields = leeward_native::render(launch, definition, secrets.clone(), &self.place);
-                    return fields.await.map(Answer::Rendered);
+                    if let Some(fields) = fields.await? {
+                        return Ok(Answer::Rendered(fields));
+                    }
                 }
             }
             turn::answer(self, &question, &secrets).await

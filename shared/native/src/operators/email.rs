@@ -66,7 +66,7 @@ pub async fn send(arguments: Arguments, job: &Job, place: &Workplace) -> Result<
     let recipients: Vec<String> = message.envelope().to().iter().map(ToString::to_string).collect();
     let sent = format!("Sent an email to {}", recipients.join(", "));
     if by_ses {
-        let account = aws::account(Some(id).filter(|&id| id != "smtp_default"), job, place).await?;
+        let account = aws::account("SES", Some(id).filter(|&id| id != "smtp_default"), job, place).await?;
         place.cloud()?.send_email(&account, recipients, message.formatted()).await?;
     } else {
         let server = Server::choose(&connection, job.graph.def.airflow, place)?;

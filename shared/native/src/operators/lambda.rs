@@ -34,7 +34,7 @@ pub async fn invoke(arguments: Arguments, turn: &Turn<'_>) -> Result<RawReport> 
         Ok(text) if !short => Ok(text),
         _ => json_body(&payload),
     });
-    let mut account = aws::account(arguments.aws_conn_id.as_deref(), job, place).await?;
+    let mut account = aws::account("LAMBDA", arguments.aws_conn_id.as_deref(), job, place).await?;
     let region_in_arn = function.strip_prefix("arn:").and_then(|arn| arn.split(':').nth(2)).map(String::from);
     account.region = arguments.region_name.or(region_in_arn).or(account.region);
     say(job, &format!("Invoking {function} ({kind})")).await;

@@ -41,10 +41,13 @@ pub async fn run(runtime: &Runtime, job: Job) -> RawReport {
         secrets: &host.secrets,
         job: Some(&job),
     };
-    let result = if leeward_native::handles(&job.launch, task) {
-        Box::pin(in_rust(&subject, &job)).await
-    } else {
-        Box::pin(in_python(&subject, &job, task.is_some_and(|task| task.reuse_process))).await
+    let native = match leeward_native::handles(&job.launch, task) {
+        true => Box::pin(in_rust(&subject, &job)).await.transpose(),
+        false => None,
+    };
+    let result = match native {
+        Some(result) => result,
+        None => Box::pin(in_python(&subject, &job, task.is_some_and(|task| task.reuse_process))).await,
     };
     let mut report = match result {
         Ok(report) => report,
@@ -63,7 +66,8 @@ pub async fn run(runtime: &Runtime, job: Job) -> RawReport {
     report
 }
 
-async fn in_rust(subject: &Subject<'_>, job: &Job) -> Result<RawReport> {
+/// `None` if a template needs Python.
+async fn in_rust(subject: &Subject<'_>, job: &Job) -> Result<Option<RawReport>> {
     let grace = subject.conversation().grace;
     let inner = Job { stop: job.stop.child_token(), ..job.clone() };
     let mut turn = pin!(leeward_native::run(&inner, &subject.runtime.place));
@@ -73,11 +77,11 @@ async fn in_rust(subject: &Subject<'_>, job: &Job) -> Result<RawReport> {
         why = interruption(job, last_moment(job, grace), Some(Span::ZERO)) => why,
     };
     inner.stop.cancel();
-    let Ok(mut report) = timeout(grace, turn).await else { bail!("{why}") };
+    let Ok(Some(mut report)) = timeout(grace, turn).await else { bail!("{why}") };
     if why.explain(&mut report) {
         log_error(job, &why.to_string()).await;
     }
-    Ok(report)
+    Ok(Some(report))
 }
 
 async fn in_python(subject: &Subject<'_>, job: &Job, reuse: bool) -> Result<RawReport> {

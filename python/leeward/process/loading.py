@@ -23,7 +23,8 @@ _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([.\w]+)[ \t]+)?import[ \t]+(\([^)]*\
 _IMPORTED_NAME = re.compile(r"(?:^|[(,])[\s\\]*([\w.]+)")
 
 
-def load(file: str) -> dict[str, Any]:
+def load(file: str, definitions: list[Any]) -> dict[str, Any]:
+    """`definitions` are those of a YAML file, which only need to be tried."""
     sources = dag_file.enter_project({})
     inputs = _Inputs()
     inputs.watch(host.settings["plugins_folder"])
@@ -32,9 +33,9 @@ def load(file: str) -> dict[str, Any]:
     menu_links: dict[str, str] = {}
     try:
         plugin_errors, menu_links = dag_file.load_plugins()
-        for dag in dag_file.execute(file):
+        for dag in definitions or dag_file.execute(file):
             try:
-                dags.append(capture.compile_dag(dag))
+                dags.append(_tried(dag) if definitions else capture.compile_dag(dag))
             except Exception as error:
                 errors.append(dag_file.describe(file, error))
     except BaseException as error:
@@ -53,6 +54,13 @@ def load(file: str) -> dict[str, Any]:
         "volatile": inputs.volatile,
         "libraries": sources.imports.take(),
     }
+
+
+def _tried(definition: dict[str, Any]) -> dict[str, Any]:
+    from leeward import yaml_tasks
+
+    yaml_tasks.build(definition)
+    return definition
 
 
 class _Inputs:

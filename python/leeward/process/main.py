@@ -109,13 +109,13 @@ class Process:
         tree.end_descendants(spared=self._children)
         return "reaped", self._statuses.pop(pid, 0)
 
-    def load(self, file: str) -> tuple[str, Any]:
+    def load(self, file: str, definitions: list[Any]) -> tuple[str, Any]:
         from leeward.process import loading
 
         host.channel = self._channel
         # If the file hangs, this says where.
         faulthandler.register(_SIGTERM, chain=True)
-        loaded = loading.load(file)
+        loaded = loading.load(file, definitions)
         self._finish()
         return "loaded", loaded
 

@@ -78,7 +78,8 @@ impl SdkCloud {
             if let Some(id) = &account.external_id {
                 provider = provider.external_id(id);
             }
-            builder = own.into_builder()
+            builder = own
+                .into_builder()
                 .credentials_provider(SharedCredentialsProvider::new(provider.build().await))
                 .identity_cache(IdentityCache::lazy().build());
         }

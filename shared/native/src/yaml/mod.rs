@@ -19,13 +19,14 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use leeward_core::limits;
-use leeward_core::model::{DagDef, Flavor};
+use leeward_core::model::{Body, DagDef, Flavor, TaskCallbacks, TaskDef};
 use leeward_engine::runner::ImportError;
 use regex::bytes::Regex;
 
 use self::document::{Content, Entries, Entry, LARGEST_EXPANSION, Node, Position, Problem, Result};
 pub use self::schema::schema;
 use crate::catalog::OPERATORS;
+use crate::spec::{DagSpec, TaskSpec};
 use crate::{Workplace, suggest};
 
 /// A file that is not about DAGs gives neither DAGs nor errors.
@@ -70,6 +71,16 @@ pub fn compile(
         }
     }
     compiled
+}
+
+/// Whether the DAG has Python tasks, callbacks or macros. One that has none may still have a template that needs Jinja2.
+pub fn needs_python(dag: &DagDef) -> bool {
+    let has_callbacks = |task: &TaskDef| {
+        task.callbacks != TaskCallbacks::default()
+            && TaskSpec::of(task).is_ok_and(|spec| spec.has_callbacks())
+    };
+    DagSpec::of(dag).is_ok_and(|spec| !spec.arguments.is_empty())
+        || dag.tasks.iter().any(|task| task.body == Body::Python || has_callbacks(task))
 }
 
 fn documents(file: &str, content: &[u8]) -> Result<Vec<Node>> {

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use leeward_core::json::Json;
 use leeward_core::model::{DagDef, Graph};
 use leeward_engine::runner::{ImportError, LoadedFile, Secrets};
+use leeward_native::yaml::needs_python;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Semaphore;
@@ -118,10 +119,18 @@ impl Batch {
         reading.loaded.source_hash = code::hash(&content);
         if is_yaml(file) {
             self.compile(file, content, reading).await?;
+            drop(permit);
+            // Python builds these once now, so that a wrong path or argument is an error of the file.
+            let (needy, native) =
+                std::mem::take(&mut reading.loaded.dags).into_iter().partition(needs_python);
+            reading.loaded.dags = native;
+            if !Vec::is_empty(&needy) {
+                self.import(file, &needy, secrets, reading).await?;
+            }
         } else {
             ensure!(content.len() as u64 <= LARGEST_FILE, "the file is over the limit of 64 MiB");
             drop((permit, content));
-            self.import(file, secrets, reading).await?;
+            self.import(file, &[], secrets, reading).await?;
         }
         reading.loaded.code = self.runtime.code.id(&reading.loaded.source_hash);
         Ok(())
@@ -142,11 +151,18 @@ impl Batch {
         Ok(())
     }
 
-    async fn import(&self, file: &str, secrets: &UserSecrets, reading: &mut Reading) -> Result<()> {
+    /// `definitions` take the place of a YAML file.
+    async fn import(
+        &self,
+        file: &str,
+        definitions: &[DagDef],
+        secrets: &UserSecrets,
+        reading: &mut Reading,
+    ) -> Result<()> {
         let runtime = &self.runtime;
         reading.inputs.used_python = true;
         runtime.warm.environment().await?;
-        let (ending, was_bare) = self.converse(file, secrets).await?;
+        let (ending, was_bare) = self.converse(&Command::Load { file, definitions }, secrets).await?;
         let loaded = match (ending.reply, ending.interrupted) {
             (Ok(Message::Loaded(loaded)), _) => *loaded,
             (Ok(_), _) => bail!("the process that imported it replied out of turn"),
@@ -168,13 +184,17 @@ impl Batch {
 
         let Loaded { dags, errors, plugin_errors, menu_links, mut sources, stamps, volatile, libraries } =
             loaded;
+        if is_yaml(file) {
+            sources.insert(file.to_owned(), reading.loaded.source.clone());
+        }
         let hash = runtime.code.keep(file, &sources).await.context("cannot store the file's code")?;
         if was_bare {
             runtime.learn(&(runtime.code.id(&hash), file.to_owned()), &libraries);
         }
         self.share(libraries);
         let Reading { loaded, inputs, .. } = reading;
-        (loaded.source_hash, loaded.errors, loaded.menu_links) = (hash, errors, menu_links);
+        (loaded.source_hash, loaded.menu_links) = (hash, menu_links);
+        loaded.errors.extend(errors);
         loaded.source = sources.remove(file).unwrap_or_else(|| std::mem::take(&mut loaded.source));
         for dag in &dags {
             match check(dag, file) {
@@ -189,7 +209,7 @@ impl Batch {
     }
 
     /// Also says whether the process began with no library of another file's.
-    async fn converse(&self, file: &str, secrets: &UserSecrets) -> Result<(Ending<()>, bool)> {
+    async fn converse(&self, command: &Command<'_>, secrets: &UserSecrets) -> Result<(Ending<()>, bool)> {
         let _importing = self.importing.acquire().await?;
         let runtime = &self.runtime;
         let conversation =
@@ -200,9 +220,8 @@ impl Batch {
             let libraries = self.libraries.lock().1.clone();
             let mut child = runtime.fork(&libraries).await?;
             let ending = {
-                let (command, limit) =
-                    (Command::Load { file }, sleep(runtime.project.settings.import_timeout));
-                let mut ending = pin!(conversation.hold(&mut child, &command, limit));
+                let limit = sleep(runtime.project.settings.import_timeout);
+                let mut ending = pin!(conversation.hold(&mut child, command, limit));
                 let quick = timeout(SLOW_IMPORT, &mut ending).await;
                 drop(computing);
                 match quick {

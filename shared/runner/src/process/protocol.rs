@@ -27,8 +27,10 @@ pub enum Command<'a> {
         pid: Option<u32>,
         kill: bool,
     },
+    /// `definitions` take the place of a YAML file.
     Load {
         file: &'a str,
+        definitions: &'a [DagDef],
     },
     /// `definition` takes the place of a YAML file. With `to_share`, the reply says if forking is safe.
     Execute {

@@ -36,7 +36,7 @@ pub use self::run_index::{Page, RunFilter};
 pub use self::runs::Moment;
 pub use self::why::Explanation;
 use crate::ports::{Item, Query};
-pub use crate::work::{LogCursor, LogPage};
+pub use crate::work::{LogCursor, LogIndex, LogPage};
 use crate::{Engine, Result};
 
 impl Engine {

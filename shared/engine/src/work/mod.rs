@@ -2,6 +2,7 @@
 
 mod host;
 mod log;
+mod log_index;
 mod record;
 mod xcoms;
 
@@ -20,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::host::TurnHost;
 pub use self::log::{LogCursor, LogPage};
+pub use self::log_index::LogIndex;
 use self::record::{Lease, RENEW_EVERY};
 pub use self::xcoms::Lists;
 use crate::journal::Occasion;

@@ -1,0 +1,1 @@
+"""Benchmarks. Run them with scripts/bench; docs/performance.md has the method and the figures."""

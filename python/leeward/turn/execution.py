@@ -65,7 +65,7 @@ class _Execution:
             outcome = self._failure(error)
         finally:
             signal.signal(signal.SIGTERM, handler)
-        if outcome != "success" and "map_label" not in self.details:
+        if "map_label" not in self.details:
             self._label_if_possible()
         # Whoever stopped the task decides its state, and the engine then calls the right callbacks.
         if not self.stopped and not (isinstance(outcome, dict) and "waiting" in outcome):
@@ -125,9 +125,13 @@ class _Execution:
             self._finish(task.pre_execute(context))
             callbacks.call_each(task.on_execute_callback, context)
             result = self._within_timeout(step)
-            self._push(result)
+            if turn.flavor == 2:
+                self._push(result)
             if task._post_execute_hook:
                 self._finish(task._post_execute_hook(context, result))
+            self._label()
+            if turn.flavor == 3:
+                self._push(result)
             self._finish(task.post_execute(context, result))
 
     def _finish(self, result: Any) -> Any:
@@ -154,7 +158,7 @@ class _Execution:
     def _push(self, result: Any) -> None:
         turn, task = self.turn, self.turn.task
         # In Airflow 3, a task that skips others ends before its result is pushed.
-        ends_early = turn.flavor == 3 and turn.steer and task.downstream_task_ids and turn.ti.map_index < 0
+        ends_early = turn.flavor == 3 and turn.ti.map_index < 0 and _skips_any(task, turn.steer)
         if result is None or not task.do_xcom_push or ends_early:
             return
         if task.multiple_outputs:
@@ -174,7 +178,6 @@ class _Execution:
                 and not (turn.waits and turn.xcoms.rows(task.task_id, key, -1, None))
             ):
                 raise XComForMappingNotPushed(f"Other tasks map over this task's {key!r}, but it pushed none")
-        self._label()
         if turn.steer:
             self.details["steer"] = turn.steer
         if task.outlets:
@@ -215,6 +218,20 @@ class _Execution:
         except Exception as fault:
             log_error("The retry policy failed, so the task's own settings hold", fault)
             return {}
+
+
+def _skips_any(task: Any, steer: Any) -> bool:
+    if not isinstance(steer, dict):
+        return bool(steer and task.downstream_task_ids)
+    dag, followed = task.dag, set()
+    pending = [
+        root for name in steer.get("follow", ()) for root in (dag.task_dict.get(name) or dag._groups[name]).roots
+    ]
+    for chosen in pending:
+        if chosen.task_id not in followed:
+            followed.add(chosen.task_id)
+            pending.extend(chosen.downstream_list)
+    return "skip" in steer or not followed >= task.downstream_task_ids
 
 
 def rendered_fields(task: Any, limit: float = sys.maxsize) -> dict[str, Any]:

@@ -4,13 +4,34 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from types import FunctionType
 from typing import Any
 
 
 class Parameters:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.signature = inspect.signature(function)
+        self._function = function
+        if type(function) is FunctionType and not vars(function):
+            self._read_code(function)
+        else:
+            self._read_signature()
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self._function)
+
+    def _read_code(self, function: FunctionType) -> None:
+        """Each run executes its file anew, and `inspect` would take a third of that time."""
+        code = function.__code__
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        self.positional = list(names[: code.co_argcount])
+        self.keywords = frozenset(names[code.co_posonlyargcount :])
+        with_defaults = self.positional[max(0, code.co_argcount - len(function.__defaults__ or ())) :]
+        self.required = frozenset(names).difference(with_defaults, function.__kwdefaults__ or ())
+        self.takes_any = bool(code.co_flags & inspect.CO_VARKEYWORDS)
+
+    def _read_signature(self) -> None:
         every = self.signature.parameters.values()
         named = [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         self.positional = [each.name for each in named if each.kind != each.KEYWORD_ONLY]

@@ -21,6 +21,7 @@ _REACHING_OUT = frozenset(
 _LISTING = frozenset(("os.listdir", "os.scandir"))
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([.\w]+)[ \t]+)?import[ \t]+(\([^)]*\)|(?:.*\\\n)*.*)", re.MULTILINE)
 _IMPORTED_NAME = re.compile(r"(?:^|[(,])[\s\\]*([\w.]+)")
+_COMMENT = re.compile("#.*")
 
 
 def load(file: str, definitions: list[Any]) -> dict[str, Any]:
@@ -118,7 +119,7 @@ def _imported_by(importer: str, text: str, roots: list[str]) -> Iterator[str]:
         package = origin.lstrip(".")
         depth = len(origin) - len(package)
         folders = [os.path.normpath(importer + "/.." * depth)] if depth else roots
-        for name in ["", *_IMPORTED_NAME.findall(re.sub("#.*", "", names))]:
+        for name in ["", *_IMPORTED_NAME.findall(_COMMENT.sub("", names))]:
             parts = [part for part in f"{package}.{name}".split(".") if part]
             loaded = getattr(sys.modules.get(parts[0]), "__file__", None) if parts and not depth else None
             if not (loaded and libraries.is_library(loaded)):

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::file::stamp;
 use super::{LONGEST_UNREAD, Loader};
 use crate::code;
-use crate::environment::declaring_files;
 use crate::process::Stamp;
 use crate::project::Project;
 use crate::secrets::SecretName;
@@ -18,14 +17,13 @@ use crate::secrets::SecretName;
 /// A shell changes these from one command to the next.
 const SHELL_VARIABLES: [&str; 3] = ["_", "OLDPWD", "SHLVL"];
 
-/// The state of the files that a project's settings and dependencies come from.
+/// The state of the files that a project's settings come from.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SettingsStamps(Vec<Stamp>);
 
 impl SettingsStamps {
     pub fn of(project: &Project) -> Self {
-        let files = project.settings_files().into_iter().chain(declaring_files(project));
-        Self(files.map(|file| stamp(&file)).collect())
+        Self(project.settings_files().map(|file| stamp(&file)).into())
     }
 }
 
@@ -49,7 +47,10 @@ impl Loader {
         let reads: BTreeMap<_, _> = inputs().flat_map(|inputs| &inputs.reads).collect();
         Ok(Footprint {
             surroundings: self.surroundings(settings, self.files.keys())?,
-            stamps: inputs().flat_map(|inputs| inputs.stamps.clone()).collect(),
+            stamps: inputs()
+                .flat_map(|inputs| inputs.stamps.clone())
+                .chain(self.setup.dependencies.clone())
+                .collect(),
             reads: reads.into_iter().map(|(name, hash)| (name.clone(), *hash.as_bytes())).collect(),
             expires: lifetimes.min().map(|lifetime| SystemTime::now() + lifetime),
         })

@@ -1,4 +1,4 @@
-//! Follows the files that set a project up, while it is being served.
+//! Follows the files that declare a project's dependencies, while it is being served.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,19 +14,14 @@ use crate::project::Project;
 use crate::runtime::Runtime;
 
 pub struct Setup {
-    settings: Vec<(PathBuf, Stamp)>,
-    dependencies: Vec<(PathBuf, Stamp)>,
+    pub dependencies: Vec<(PathBuf, Stamp)>,
     installing: Option<JoinHandle<Result<bool>>>,
 }
 
 impl Setup {
     pub fn of(project: &Project) -> Self {
         let stamped = |path: PathBuf| (path.clone(), stamp(&path));
-        Self {
-            settings: project.settings_files().map(stamped).into(),
-            dependencies: declaring_files(project).into_iter().map(stamped).collect(),
-            installing: None,
-        }
+        Self { dependencies: declaring_files(project).into_iter().map(stamped).collect(), installing: None }
     }
 
     pub fn is_installing(&self) -> bool {
@@ -35,9 +30,6 @@ impl Setup {
 
     /// Whether Python now has other libraries. An installation goes on past the deadline.
     pub async fn follow(&mut self, runtime: &Arc<Runtime>, deadline: Option<Instant>) -> bool {
-        for path in changed(&mut self.settings) {
-            tracing::warn!("{} has changed: restart Leeward to apply it", path.display());
-        }
         if self.installing.is_none() && !changed(&mut self.dependencies).is_empty() {
             let warm = runtime.warm.clone();
             self.installing = Some(tokio::spawn(async move { warm.renew_environment().await }));

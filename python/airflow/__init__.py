@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from leeward import compat, lazy
@@ -25,15 +26,13 @@ _HOMES = {
     "XComArg": ".sdk.definitions.xcom_arg",
     "AirflowException": ".exceptions",
     "conf": ".configuration",
-    # Airflow imports these itself, so files reach them after a bare `import airflow`.
-    **{
-        name: f".{name}" for name in ("configuration", "exceptions", "macros", "models", "settings", "utils", "version")
-    },
 }
+# Airflow imports these itself, so files reach them after a bare `import airflow`.
+_MODULES = ("configuration", "exceptions", "hooks", "macros", "models", "operators", "settings", "utils", "version")
 
 
 def __getattr__(name: str) -> Any:
-    return lazy.load(__name__, name, _HOMES)
+    return import_module(f"{__name__}.{name}") if name in _MODULES else lazy.load(__name__, name, _HOMES)
 
 
 compat.install()

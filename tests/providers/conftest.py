@@ -36,8 +36,15 @@ class Ended:
 def run_dag(project):
     """Runs, for 2024-03-01, a DAG whose `with` block is the given text."""
 
+    nowhere = os.environ["AWS_ENDPOINT_URL"]
+
     def run(body, *, status=0, dag_arguments=""):
-        opening = f"import airflow\nwith airflow.DAG('tested', schedule=None, {dag_arguments}):\n"
+        # Should a provider ignore its mock's address, it must not reach the real service.
+        opening = (
+            "import os, airflow\n"
+            f"os.environ['https_proxy'] = os.environ['HTTPS_PROXY'] = '{nowhere}'\n"
+            f"with airflow.DAG('tested', schedule=None, {dag_arguments}):\n"
+        )
         project.write({"dags/tested.py": opening + textwrap.indent(textwrap.dedent(body), "    ")})
         done = project.run("dags", "test", "tested", "2024-03-01", "-o", "json", status=status)
         tasks = json.loads(done.stdout)["tasks"] if done.stdout.strip() else []

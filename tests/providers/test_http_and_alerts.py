@@ -39,7 +39,7 @@ def test_smtp_operator_and_notifier(project, run_dag, providers, inbox):
     project.env["AIRFLOW_CONN_SMTP_DEFAULT"] = json.dumps(
         {"conn_type": "smtp", "host": "127.0.0.1", "port": inbox.port, "extra": extra}
     )
-    run_dag(
+    ended = run_dag(
         """
         from airflow.providers.smtp.notifications.smtp import SmtpNotifier
         from airflow.providers.smtp.operators.smtp import EmailOperator
@@ -49,10 +49,16 @@ def test_smtp_operator_and_notifier(project, run_dag, providers, inbox):
             to="team@example.com",
             subject="Report of {{ ds }}",
             html_content="<b>done</b>",
-            on_success_callback=SmtpNotifier(to="on-call@example.com"),
+            on_success_callback=SmtpNotifier(
+                to="on-call@example.com",
+                from_email="dags@example.com",
+                subject="{{ dag.dag_id }}",
+                html_content="{{ ti.task_id }}",
+            ),
         )
         """
     )
+    assert len(inbox.mails) == 2, ended.log
     assert inbox.with_subject("Report of 2024-03-01").recipients == ["team@example.com"]
     notice = inbox.with_subject("tested")
     assert notice.recipients == ["on-call@example.com"]
@@ -106,7 +112,8 @@ def test_pagerduty_notifier_of_a_dag(project, run_dag, providers, web):
         from airflow.providers.pagerduty.notifications.pagerduty import PagerdutyNotifier
 
         # The provider has no setting for the server's address.
-        pagerduty.EventsApiV2Client.url = "{web.url}"
+        pagerduty.EventsApiV2Client.url = property(lambda client: "{web.url}", lambda client, url: None)
+        assert pagerduty.EventsApiV2Client("key").normalize_url("/v2/enqueue") == "{web.url}/v2/enqueue"
         notifier = PagerdutyNotifier(summary="{{{{ dag.dag_id }}}} failed", severity="critical", source="tests")
         BashOperator(task_id="broken", bash_command="exit 1").dag.on_failure_callback = notifier
         """,

@@ -92,7 +92,7 @@ def test_outcomes_in_another_python(run_dag, tmp_path):
         """,
         status=1,
     )
-    assert ended.values["context"] == [2, ["x"], "2024-03-01"]
+    assert ended.values["context"] == [2, ["x"], "2024-03-01"], ended.log
     assert [ended.states[name] for name in ("skips", "fails", "left", "right")] == [
         "skipped",
         "failed",

@@ -55,7 +55,11 @@ class _Made:
 
 class _SupplementedFile(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
+        try:
+            super().exec_module(module)
+        except ImportError:
+            if module.__name__ not in paths.NEED_WEB_SERVER:
+                raise
         _forward(module)
 
 

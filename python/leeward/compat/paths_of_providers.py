@@ -12,11 +12,15 @@ KEPT = {
         amazon.aws.operators.glue_crawler
         amazon.aws.operators.lambda_function
         amazon.aws.sensors.s3  +restored.amazon:S3PrefixSensor
+        databricks.plugins.databricks_workflow  +restored.databricks
         google.cloud.operators.bigquery  +restored.google:BigQueryExecuteQueryOperator
         http.operators.http
         snowflake.operators.snowflake  +restored.sql:SnowflakeOperator
     """,
 }
+
+# Operators import these, which in older providers import Airflow's web server. Their sources then stand in for them.
+NEED_WEB_SERVER = {"airflow.providers.databricks.plugins.databricks_workflow"}
 
 DROPPED = {
     "airflow.providers": """

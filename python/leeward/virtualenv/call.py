@@ -21,9 +21,6 @@ _OUR_PACKAGE = str(Path(__file__).parents[2])
 _PICKLE_PROTOCOL = 4
 _TASK_DECORATORS = {"task", "setup", "teardown"}
 _RUN_FIELDS = ("dag_id", "run_id", "conf", "logical_date", "run_after", "data_interval_start", "data_interval_end")
-# These are objects of the task's own process.
-_NOT_PORTABLE = {"conf", "conn", "dag", "inlet_events", "inlets", "macros", "outlet_events", "outlets", "task", "var"}
-_NOT_PORTABLE |= {"task_instance", "ti", "triggering_asset_events", "triggering_dataset_events"}
 
 
 class _Serializer:
@@ -54,29 +51,17 @@ class Ending(NamedTuple):
     error: str
 
 
-class _PortableContext(Mapping[str, Any]):
-    def __init__(self, context: Mapping[str, Any], keys: list[str]) -> None:
-        self._context = context
-        self._keys = keys
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._keys)
-
-    def __len__(self) -> int:
-        return len(self._keys)
-
-    def __getitem__(self, key: str) -> Any:
-        if key not in self._keys:
-            raise KeyError(key)
-        value = self._context[key]
-        if key == "dag_run":
-            return SimpleNamespace(**{field: _plain_date(getattr(value, field)) for field in _RUN_FIELDS})
-        return dict(value) if key == "params" else _plain_date(value)
-
-
-def portable_context(context: Mapping[str, Any], leave_out: Container[str]) -> Mapping[str, Any]:
+def portable_context(context: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a context that any Python can read, whatever it has installed."""
-    return _PortableContext(context, [key for key in context if key not in _NOT_PORTABLE and key not in leave_out])
+    portable: dict[str, Any] = {}
+    for key, value in context.items():
+        if key == "dag_run":
+            portable[key] = SimpleNamespace(**{field: _plain_date(getattr(value, field)) for field in _RUN_FIELDS})
+        elif key in ("params", "templates_dict"):
+            portable[key] = None if value is None else dict(value)
+        elif isinstance(value, (str, int, datetime, type(None))):
+            portable[key] = _plain_date(value)
+    return portable
 
 
 def _plain_date(value: Any) -> Any:
@@ -124,7 +109,7 @@ def script_text(
     task: tuple[int, dict[str, Any]] | None = None,
 ) -> str:
     program = Path(__file__).with_name("script.py").read_text(encoding="utf-8")
-    return f"{program}\n\nmain{(source, name, serializer, filename, list(import_paths), task)!r}\n"
+    return f"{program}\n\nCALL = {(source, name, serializer, filename, list(import_paths), task)!r}\nmain(*CALL)\n"
 
 
 def _without_project_packages(env: Mapping[str, str]) -> dict[str, str]:

@@ -57,9 +57,8 @@ class _BasePythonVirtualenvOperator(PythonOperator):
         self.inherit_env = inherit_env
 
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
-        self._from_context = determine_kwargs(
-            self.python_callable, self.op_args, call.portable_context(context, leave_out=self.op_kwargs)
-        )
+        wanted = determine_kwargs(self.python_callable, self.op_args, context)
+        self._from_context = call.portable_context({key: wanted[key] for key in wanted if key not in self.op_kwargs})
         return determine_kwargs(self.python_callable, self.op_args, self.op_kwargs)
 
     def call_in(self, python: str, import_paths: Sequence[str]) -> Any:

@@ -27,6 +27,9 @@ pub struct Loaded<M> {
     pub confirmed_at: Time,
     /// When this process last asked again for what the machine is owed.
     pub chased_at: Time,
+    /// When this process last committed to it, and whether that came soon after the time before.
+    pub committed_at: Time,
+    pub is_busy: bool,
 }
 
 impl<M: Default> Loaded<M> {
@@ -39,6 +42,8 @@ impl<M: Default> Loaded<M> {
             tail_bytes: 0,
             confirmed_at: now,
             chased_at: Time::UNIX_EPOCH,
+            committed_at: Time::UNIX_EPOCH,
+            is_busy: false,
         }
     }
 }

@@ -65,9 +65,10 @@ pub trait Hosted: Machine + Send + Sync + Sized + 'static {
         None
     }
 
-    /// Whether this process is sure to commit to it again, or to see it wake.
-    fn can_put_off_commit(&self, exclusive: bool) -> bool {
-        exclusive
+    /// Whether acknowledgements can wait for its next commit. If they are lost meanwhile, the letters go
+    /// again. `in_hand` says that only this process commits to it, and has lately done so often.
+    fn can_put_off_commit(&self, in_hand: bool) -> bool {
+        in_hand
     }
 
     fn add_turns(&mut self, _effects: &mut Effects, _chase: bool) {}
@@ -119,8 +120,8 @@ impl Hosted for Run {
         news.give_back(None)
     }
 
-    fn can_put_off_commit(&self, exclusive: bool) -> bool {
-        self.turns().next().is_some() || (exclusive && self.is_owed())
+    fn can_put_off_commit(&self, in_hand: bool) -> bool {
+        self.turns().next().is_some() || (in_hand && self.is_owed())
     }
 
     fn add_turns(&mut self, effects: &mut Effects, chase: bool) {

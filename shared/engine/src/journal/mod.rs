@@ -106,7 +106,8 @@ impl Engine {
                     return Err(refusal);
                 }
             };
-            if occasion.only_receipts && loaded.machine.can_put_off_commit(self.ports.store.is_exclusive()) {
+            let in_hand = loaded.is_busy && self.ports.store.is_exclusive();
+            if occasion.only_receipts && loaded.machine.can_put_off_commit(in_hand) {
                 *held = Some(loaded);
                 return Ok((value, Effects::default()));
             }
@@ -132,6 +133,7 @@ impl Engine {
                 }
                 (loaded.sequence, loaded.armed, loaded.confirmed_at) = (entry.sequence, armed, now);
                 loaded.tail_bytes += bytes;
+                loaded.is_busy = now < std::mem::replace(&mut loaded.committed_at, now) + CHASE_EVERY;
                 self.snapshot_if_due(address, &mut loaded).await;
                 slot.changed.notify_waiters();
             } else if hopeful && !self.ports.store.is_exclusive() {
@@ -193,6 +195,7 @@ impl Engine {
             sequence: entry.sequence,
             armed: entry.armed,
             tail_bytes: bytes,
+            committed_at: entry.at,
             ..Loaded::empty(entry.at)
         };
         let slot = M::cache(&self.journals).slot(address);

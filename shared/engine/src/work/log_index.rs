@@ -20,7 +20,12 @@ pub struct LogIndex {
 
 impl Engine {
     /// With no task, the log is that of the DAG's callbacks.
-    pub async fn log_index(&self, run: &RunKey, task: Option<(&str, MapIndex)>, try_number: u32) -> Result<LogIndex> {
+    pub async fn log_index(
+        &self,
+        run: &RunKey,
+        task: Option<(&str, MapIndex)>,
+        try_number: u32,
+    ) -> Result<LogIndex> {
         let prefix = keys::try_of(run, task, try_number);
         let mut index = LogIndex { engine: self.clone(), parts: Vec::new() };
         for item in self.pages(Query::prefix(&prefix.partition, &prefix.sort)).try_concat().await? {
@@ -44,9 +49,13 @@ impl LogIndex {
     /// As much of `range` as there is.
     pub async fn read(&self, range: Range<usize>) -> Result<Vec<u8>> {
         let mut reads = Vec::new();
-        for (place, value) in self.parts.iter().filter(|(place, _)| place.start < range.end && range.start < place.end) {
+        for (place, value) in
+            self.parts.iter().filter(|(place, _)| place.start < range.end && range.start < place.end)
+        {
             let within = range.start.max(place.start) - place.start..range.end.min(place.end) - place.start;
-            reads.push(async move { anyhow::Ok(codec::unpack(&*self.engine.ports.blobs, value).await?.slice(within)) });
+            reads.push(async move {
+                anyhow::Ok(codec::unpack(&*self.engine.ports.blobs, value).await?.slice(within))
+            });
         }
         Ok(try_join_all(reads).await?.concat())
     }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::local::web::App;
 use anyhow::Result;
 use axum::{Extension, Router};
 use leeward_engine::service::OnBroken;
 use leeward_engine::{Engine, Settings};
 use leeward_local::{Home, Ownership, Table};
 use leeward_runner::{Footprint, Project, SettingsStamps};
+use leeward_web::App;
 use tokio::sync::OnceCell;
 
 use super::node::Duty;
@@ -44,7 +44,7 @@ impl Brief {
     }
 
     pub fn router(&self) -> Router {
-        crate::local::web::api_router(self.app.clone()).layer(Extension(local_user()))
+        leeward_web::api_router(self.app.clone()).layer(Extension(local_user()))
     }
 
     /// Brings the stored DAGs up to date with the files. If nothing has changed, it starts no Python.

@@ -2,12 +2,12 @@
 
 use std::net::SocketAddr;
 
-use crate::local::web::ClientAddress;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+use leeward_web::ClientAddress;
 use serde_json::json;
 
 use super::watch::{Extent, Reloads};

@@ -9,12 +9,11 @@ mod secrets;
 mod signals;
 mod standalone;
 mod watch;
-mod web;
 
 use std::sync::Arc;
 
-use crate::local::web::User;
 use leeward_runner::{Code, Options, Project, Runtime};
+use leeward_web::User;
 
 pub use self::brief::Brief;
 use self::node::Node;

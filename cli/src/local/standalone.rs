@@ -5,13 +5,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::local::web::App;
 use anyhow::{Context as _, Result};
 use axum::serve::ListenerExt;
 use clap::Args;
 use futures::FutureExt;
 use leeward_engine::Settings;
 use leeward_local::{Home, ServerAddress, Table};
+use leeward_web::App;
 use rand::distr::{Alphanumeric, SampleString};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
@@ -75,7 +75,7 @@ impl Standalone {
 
         let (watcher, token) = (Watcher::new(node.clone()), Alphanumeric.sample_string(&mut rand::rng(), 40));
         let reloads = watcher.reloads();
-        let router = Door::new(&token, watcher.reloads()).around(crate::local::web::router(app));
+        let router = Door::new(&token, watcher.reloads()).around(leeward_web::router(app));
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         tokio::spawn(
             axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).into_future(),

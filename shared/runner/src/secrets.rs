@@ -47,6 +47,11 @@ pub async fn unchanged(reads: &Reads, stored: &dyn Secrets) -> bool {
     true
 }
 
+const SECRET_ENDINGS: [&str; 7] =
+    ["PASSWORD", "_SECRET", "SECRET_KEY", "SECRET_ACCESS_KEY", "_TOKEN", "API_KEY", "FERNET_KEY"];
+/// Placeholders such as `postgres`, `testing` and `false` are ordinary words in logs and templates.
+const SHORTEST_IN_ENVIRONMENT: usize = 9;
+
 /// Code can print its environment without asking us, so what is secret there is masked from the start.
 pub fn masks_for(variables: &Variables) -> Masks {
     let mut masks = Masks::default();
@@ -56,18 +61,8 @@ pub fn masks_for(variables: &Variables) -> Masks {
                 .map_or_else(|_| vec![value.clone()], |connection| connection.secrets())
         } else if let Some(key) = name.strip_prefix("AIRFLOW_VAR_") {
             variable_secrets(key, value)
-        } else if [
-            "PASSWORD",
-            "_SECRET",
-            "SECRET_KEY",
-            "SECRET_ACCESS_KEY",
-            "_TOKEN",
-            "API_KEY",
-            "FERNET_KEY",
-        ]
-        .iter()
-        .any(|ending| name.ends_with(ending))
-            && !value.eq_ignore_ascii_case("false")
+        } else if value.len() >= SHORTEST_IN_ENVIRONMENT
+            && SECRET_ENDINGS.iter().any(|end| name.ends_with(end))
         {
             vec![value.clone()]
         } else {

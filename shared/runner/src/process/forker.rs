@@ -62,8 +62,11 @@ async fn serve(mut process: Child, mut requests: mpsc::UnboundedReceiver<Request
                 });
                 tokio::select! {
                     message = next_message(&mut process) => drop(reply.send(message?)),
-                    // An import hangs, and whoever asked has given up.
-                    () = reply.closed() => return None,
+                    // An import hangs, and whoever asked has given up. Its children are left to finish.
+                    () = reply.closed() => {
+                        while requests.recv().await.is_some() {}
+                        return None;
+                    }
                 }
                 continue;
             }

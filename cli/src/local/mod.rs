@@ -12,6 +12,7 @@ mod watch;
 
 use std::sync::Arc;
 
+use leeward_aws::cloud::SdkCloud;
 use leeward_runner::{Code, Options, Project, Runtime};
 use leeward_web::User;
 
@@ -25,7 +26,7 @@ pub use self::standalone::Standalone;
 pub const RELOAD: &str = "reloadDagFiles";
 
 pub fn runtime(project: Project, code: Code) -> Arc<Runtime> {
-    Runtime::new(project, Options { code, python: None, cloud: None })
+    Runtime::new(project, Options { code, python: None, cloud: Some(Arc::new(SdkCloud::default())) })
 }
 
 /// Whoever can read the home is its administrator, and goes by their name on this machine.

@@ -30,14 +30,12 @@ const LONGEST_INVOCATION: Duration = Duration::from_secs(16 * 60);
 #[derive(Default)]
 pub struct SdkCloud {
     base: OnceCell<SdkConfig>,
-    /// The base renews its own credentials, so the copy in a task's environment is not wanted.
-    has_own_credentials: bool,
     accounts: Mutex<HashMap<Account, SdkConfig>>,
 }
 
 impl SdkCloud {
     pub fn new(config: SdkConfig) -> Self {
-        Self { base: config.into(), has_own_credentials: true, ..Self::default() }
+        Self { base: config.into(), ..Self::default() }
     }
 
     async fn config(&self, account: &Account) -> Result<SdkConfig> {
@@ -61,8 +59,7 @@ impl SdkCloud {
         if let Some(url) = &account.endpoint_url {
             builder = builder.endpoint_url(url);
         }
-        if let Some(keys) = account.keys.clone().filter(|keys| !(keys.inherited && self.has_own_credentials))
-        {
+        if let Some(keys) = account.keys.clone() {
             let credentials = Credentials::new(keys.id, keys.secret, keys.session_token, None, "task");
             builder = builder.credentials_provider(SharedCredentialsProvider::new(credentials));
         } else if let Some(profile) = &account.profile {

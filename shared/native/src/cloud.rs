@@ -27,8 +27,6 @@ pub struct Keys {
     pub id: String,
     pub secret: String,
     pub session_token: Option<String>,
-    /// They come from the task's environment, not from a Connection.
-    pub inherited: bool,
 }
 
 pub struct Invocation {

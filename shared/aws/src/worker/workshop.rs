@@ -17,6 +17,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::task_role::TaskRole;
+use crate::cloud::SdkCloud;
 use crate::deploy::environment::Environment;
 use crate::deploy::package::{Archive, PYTHON};
 use crate::deploy::{Archives, Reading, Recorder};
@@ -162,7 +163,7 @@ impl Workshop {
         let options = Options {
             code: Code::Fixed(archives.code_id()),
             python: Some(Interpreter { executable, site_packages: Some(site_packages) }),
-            cloud: None,
+            cloud: Some(Arc::new(SdkCloud::new(self.task_role.config.clone()))),
         };
         Ok(Runtime::new(Project::open_with(disk.project(), variables)?, options))
     }

@@ -32,14 +32,13 @@ pub async fn account(
         );
     }
     let keys = |id: Option<String>, secret: Option<String>, session_token| {
-        Some(Keys { id: id.filter(|id| !id.is_empty())?, secret: secret?, session_token, inherited: false })
+        Some(Keys { id: id.filter(|id| !id.is_empty())?, secret: secret?, session_token })
     };
     let token = field("aws_session_token");
     let own_keys = keys(connection.login, connection.password, token.clone())
         .or_else(|| keys(field("aws_access_key_id"), field("aws_secret_access_key"), token));
     let inherited_keys =
         keys(variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"), variable("AWS_SESSION_TOKEN"));
-    let inherited_keys = inherited_keys.map(|keys| Keys { inherited: true, ..keys });
     let external_id = extra.get("assume_role_kwargs").and_then(|options| options["ExternalId"].as_str());
     Ok(Account {
         region: field("region_name").or_else(|| variable("AWS_REGION").or(variable("AWS_DEFAULT_REGION"))),

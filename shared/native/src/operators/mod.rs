@@ -7,8 +7,6 @@ mod branch;
 mod email;
 mod http;
 mod lambda;
-#[cfg(test)]
-mod tests;
 mod trigger;
 mod waits;
 

@@ -98,8 +98,11 @@ pub async fn import(
         let outcome = &api.patch(&[collection]).field("actions", [action]).send().await?["create"];
         imported += outcome["success"].as_array().map_or(0, Vec::len);
         if let Some(errors) = outcome["errors"].as_array().filter(|errors| !errors.is_empty()) {
-            let errors: Vec<_> = errors.iter().map(|error| cell(&error["error"])).collect();
-            bail!("{} imported, and then: {}", count(imported, noun), errors.join("; "));
+            let causes = errors.iter().map(|error| cell(&error["error"])).collect::<Vec<_>>().join("; ");
+            if imported == 0 && errors.iter().all(|error| error["status_code"].as_u64() < Some(500)) {
+                return Err(Failure::wrong_call(causes).into());
+            }
+            bail!("{} imported, but not the rest: {causes}", count(imported, noun));
         }
     }
     let skipped = entities.len() - imported;

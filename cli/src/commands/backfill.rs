@@ -211,8 +211,9 @@ async fn wait(api: &Client, id: &str) -> Result<Reply> {
                 "Of {total} runs of {}, {succeeded} succeeded and {failed} failed",
                 text(&backfill, "dag_id")
             ));
+            let was_cancelled = progress["cancelled"] == true;
             backfill["progress"] = progress;
-            return Ok(rows(&[backfill]).failed_if(failed > 0));
+            return Ok(rows(&[backfill]).failed_if(failed > 0 || was_cancelled));
         }
         api.require_server()?;
         tokio::time::sleep(pause).await;

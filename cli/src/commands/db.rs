@@ -152,8 +152,15 @@ async fn clean(api: &Client, before: Time, dag_ids: &[String], dry_run: bool) ->
     let mut runs = 0;
     for dag_id in dag_ids.iter().map(Some).chain(dag_ids.is_empty().then_some(None)) {
         let request = api.post(&["clean"]).field("before", before).field("dry_run", dry_run);
-        runs += request.optional_field("dag_id", dag_id).send().await?["runs"].as_u64().unwrap_or_default()
-            as usize;
+        let request = request.optional_field("dag_id", dag_id);
+        // One call deletes only as much as fits in a request's time.
+        loop {
+            let outcome = request.send().await?;
+            runs += outcome["runs"].as_u64().unwrap_or_default() as usize;
+            if dry_run || outcome["more"] != true {
+                break;
+            }
+        }
     }
     Ok(runs)
 }

@@ -41,5 +41,5 @@ impl Command {
 }
 
 fn explanation(why: &Value, indent: &str) -> String {
-    format!("{indent}{}\n{indent}Next: {}", cell(&why["reason"]), cell(&why["release"]))
+    format!("{indent}{}\n{indent}Released by: {}", cell(&why["reason"]), cell(&why["released_by"]))
 }

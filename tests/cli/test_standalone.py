@@ -45,7 +45,7 @@ def test_the_first_start_prints_a_password_once(project):
 
 
 def test_it_is_healthy_only_once_the_dags_are_loaded(project):
-    project.write({"dags/slow.py": dag_file('time.sleep(1)\nDAG("slow")')})
+    project.write({"dags/slow.py": dag_file('time.sleep(1)\ndag = DAG("slow")')})
     with Server(project) as server:
         assert dag_ids(server.api) == ["slow"]
 
@@ -78,7 +78,7 @@ def test_changes_to_files_are_noticed(project):
 
 
 def test_a_change_to_a_variable_is_noticed(project):
-    project.write({"dags/a.py": dag_file('DAG(Variable.get("name", default="before"))')})
+    project.write({"dags/a.py": dag_file('dag = DAG(Variable.get("name", default="before"))')})
     with Server(project) as server:
         project.run("variables", "set", "name", "after")
         until_equal(lambda: dag_ids(server.api), ["after"])

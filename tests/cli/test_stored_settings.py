@@ -50,9 +50,10 @@ def test_connections(home):
 def test_pools(home):
     name = home.id("pool")
     home.run("pools", "set", name, 3, "first")
-    home.run("pools", "set", name, -1, "second", "--rate", "5/30s", "--include-deferred")
+    home.run("pools", "set", name, -1, "second", "--rate", "5/30s")
+    assert "holds no slot" in home.run("pools", "set", name, 1, "--include-deferred", status=2).stderr
     [pool] = home.json("pools", "get", name)
-    expected = {"slots": -1, "description": "second", "include_deferred": True, "rate": {"starts": 5, "seconds": 30}}
+    expected = {"slots": -1, "description": "second", "include_deferred": False, "rate": {"starts": 5, "seconds": 30}}
     assert {field: pool[field] for field in expected} == expected
     assert json.loads(home.run("pools", "export", "-").stdout)[name] == expected
     home.run("pools", "delete", name)
@@ -89,9 +90,11 @@ def test_the_environment_comes_before_the_store(project):
 
 @pytest.mark.parametrize("kind", ["variables", "pools"])
 def test_airflows_exports_come_back_the_same(project, kind):
-    project.run(kind, "import", EXPORTS / f"{kind}.json")
+    warnings = project.run(kind, "import", EXPORTS / f"{kind}.json").stderr
+    assert ("'database' loses include_deferred" in warnings) == (kind == "pools")
+    expected = (EXPORTS / f"{kind}.json").read_text().replace('"include_deferred": true', '"include_deferred": false')
     project.run(kind, "export", "out.json")
-    assert json.loads((project.root / "out.json").read_text()) == json.loads((EXPORTS / f"{kind}.json").read_text())
+    assert json.loads((project.root / "out.json").read_text()) == json.loads(expected)
     assert (project.root / "out.json").stat().st_mode & 0o077 == 0
 
 

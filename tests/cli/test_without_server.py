@@ -73,7 +73,7 @@ def test_files_are_loaded_again_only_when_something_changed(project):
     source = """
         import names
         open(os.environ["IMPORTS"], "a").write("x")
-        DAG(names.NAME + Variable.get("suffix", default=""))
+        dag = DAG(names.NAME + Variable.get("suffix", default=""))
     """
     project.env["IMPORTS"] = imports = project.root.parent / "imports"
     project.write({"dags/a.py": dag_file(source), "names.py": "NAME = 'first'"})

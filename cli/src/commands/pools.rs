@@ -12,11 +12,13 @@ use serde_json::{Value, json};
 use super::text;
 use crate::context::Context;
 use crate::exchange::{self, FileFormat, OnExisting};
-use crate::output::Reply;
+use crate::failure::Failure;
+use crate::output::{Reply, tell};
 use crate::prompt::Consent;
 
-const COLUMNS: [&str; 7] =
-    ["pool", "slots", "description", "include_deferred", "rate", "occupied_slots", "scheduled_slots"];
+const COLUMNS: [&str; 6] = ["pool", "slots", "description", "rate", "occupied_slots", "scheduled_slots"];
+
+const DEFERRED: &str = "in Leeward a deferred task holds no slot";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -31,8 +33,8 @@ pub enum Command {
         #[arg(allow_negative_numbers = true)]
         slots: i64,
         description: Option<String>,
-        /// Count deferred tasks as holding their slots
-        #[arg(long)]
+        /// Refused, since a waiting task never holds a slot
+        #[arg(long, hide = true)]
         include_deferred: bool,
         /// Limit starts too, as in `10/s`, `100/min` or `5/30s`
         #[arg(long)]
@@ -94,16 +96,16 @@ impl Command {
             Self::Get { pool } => {
                 Ok(rows(vec![context.client().await?.get(&["pools", &pool]).send().await?]))
             }
-            Self::Set { pool, slots, description, include_deferred, rate } => {
+            Self::Set { include_deferred: true, .. } => {
+                Err(Failure::wrong_call(format!("--include-deferred is not supported: {DEFERRED}")).into())
+            }
+            Self::Set { pool, slots, description, rate, .. } => {
                 let api = context.client().await?;
                 let request = match api.get(&["pools", &pool]).find().await? {
                     Some(_) => api.patch(&["pools", &pool]).field("pool", &pool),
                     None => api.post(&["pools"]).field("name", &pool),
                 };
-                let request = request
-                    .field("slots", slots)
-                    .field("include_deferred", include_deferred)
-                    .field("rate", rate);
+                let request = request.field("slots", slots).field("rate", rate);
                 Ok(rows(vec![request.optional_field("description", description).send().await?]))
             }
             Self::Delete { pool, consent } => {
@@ -116,6 +118,9 @@ impl Command {
                     let settings = serde_json::from_value::<Settings>(entry.read()?);
                     let mut pool =
                         json!(settings.map_err(|error| anyhow!("the pool '{name}' is invalid: {error}"))?);
+                    if std::mem::replace(&mut pool["include_deferred"], false.into()) == true {
+                        tell(format!("warning: the pool '{name}' loses include_deferred: {DEFERRED}"));
+                    }
                     pool["name"] = name.into();
                     Ok(pool)
                 })?;

@@ -188,6 +188,7 @@ impl Run {
         if let Some(run) = api.get(&["dags", dag_id, "dagRuns", name]).find().await? {
             return Ok(run.into());
         }
+        let api = context.client_with_dags().await?;
         let latest = api.get(&["dags", dag_id, "dagRuns"]).query("order_by", "-run_after").query("limit", 1);
         let mut runs = latest.items("dag_runs").await?;
         if let Ok(moment) = name.parse::<Moment>() {

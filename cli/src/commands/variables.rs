@@ -176,7 +176,13 @@ fn exported(variable: &Value) -> Json {
     }
     let stored = text(variable, "value");
     // A value is shown as structure only if importing that gives the very same text.
-    let survives = |json: &Json| !stored.starts_with('"') && dumps(json).is_ok_and(|again| again == stored);
+    let survives = |json: &Json| {
+        !stored.starts_with('"')
+            && json
+                .read::<Value>()
+                .and_then(|parsed| dumps(&Json::of(&parsed)))
+                .is_ok_and(|again| again == stored)
+    };
     let value = Json::parse(stored).ok().filter(survives).unwrap_or_else(|| Json::of(&stored));
     let has_value_field =
         value.read::<IndexMap<String, Json>>().is_ok_and(|fields| fields.contains_key("value"));

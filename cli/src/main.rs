@@ -1,5 +1,6 @@
 //! The `leeward` command.
 
+mod aws;
 mod client;
 mod commands;
 mod context;

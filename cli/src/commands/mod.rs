@@ -108,6 +108,8 @@ pub enum Command {
     /// Look after stored history
     #[command(subcommand)]
     Db(db::Command),
+    #[command(flatten)]
+    Aws(crate::aws::Command),
     /// Run the project's Python, in which `airflow` can be imported
     Python(Verbatim),
     /// Show the folders and the server that commands use
@@ -176,6 +178,7 @@ impl Command {
                 let runtime = local::runtime(context.project()?.clone(), Code::Fixed("script".into()));
                 Err(runtime.python_command().await?.args(arguments).exec()).context("cannot start Python")
             }
+            Self::Aws(command) => command.run(context).await,
             Self::Info => info(context),
             Self::Version => Ok(Reply::text(&json!({"version": VERSION}), VERSION)),
             Self::Completion { shell } => {

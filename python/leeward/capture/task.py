@@ -51,7 +51,7 @@ def compile_task(task: Any, first: datetime | None, last: datetime | None) -> di
             "callbacks": callbacks,
             "pools": _pools(task),
             "weight_rule": _weight_rule(task.weight_rule),
-            "queue": task.queue != "default" and text(task.queue),
+            "queue": _queue(task),
             "reuse_process": reuses_process(task),
             "inlets": _assets(task.inlets),
             "outlets": _assets(task.outlets),
@@ -75,6 +75,11 @@ def reuses_process(task: Any) -> bool:
 
 def sends_email(task: Any, outcome: str) -> bool:
     return bool(task.email and getattr(task, f"email_on_{outcome}", False))
+
+
+def _queue(task: Any) -> str | None:
+    queue = _executor_config(task).get("queue") or task.queue
+    return None if queue == "default" else text(queue)
 
 
 def _executor_config(task: Any) -> dict[str, Any]:
@@ -163,6 +168,8 @@ def _details(task: Any) -> dict[str, Any]:
     }
     if task._task_params and hasattr(task._task_params, "keys"):
         details["params"] = {param["name"]: param["value"] for param in compile_params(task._task_params)}
+    if hasattr(kind, "foreseen_packages"):
+        details["packages"] = kind.foreseen_packages(task.partial_kwargs if task.is_mapped else vars(task), task.dag)
     for name in _DOCS:
         if getattr(task, name):
             details[name] = text(getattr(task, name))

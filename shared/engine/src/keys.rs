@@ -50,6 +50,7 @@ pub const BACKFILLS: &str = "backfills";
 pub const ASSETS: &str = "assets";
 pub const ASSET_EVENTS: &str = "asset-events";
 pub const AUDIT: &str = "audit";
+pub const WORKERS: &str = "workers";
 pub const VARIABLES: &str = "variables";
 pub const CONNECTIONS: &str = "connections";
 /// Pointers to the summaries of all runs, of those not finished, and of those that failed.

@@ -9,7 +9,7 @@ pub mod package;
 mod reading;
 mod state;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use leeward_core::ids::CodeId;
@@ -19,6 +19,9 @@ use serde::{Deserialize, Serialize};
 pub use self::environment::is_for_tasks;
 pub(crate) use self::reading::{Reading, Recorder};
 pub(crate) use self::state::{Deployed, Seen};
+
+/// What virtualenv tasks will install, each as the lines of a requirements file.
+pub type TaskPackages = BTreeSet<Vec<String>>;
 
 /// The hashes of a project's two archives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +55,7 @@ pub struct Proposal {
     pub(crate) reading: String,
     pub dags: Difference,
     pub problems: Vec<Problem>,
+    pub task_packages: TaskPackages,
 }
 
 /// Makes a proposal the stack's deploy.
@@ -103,6 +107,8 @@ pub struct Status {
     pub current: Option<Archives>,
     /// What a rollback would go back to.
     pub previous: Option<Archives>,
+    /// Those of the current deploy, which the next will most likely need too.
+    pub task_packages: TaskPackages,
     /// The names that `leeward env` has set.
     pub environment: Vec<String>,
     /// `None` for no limit.

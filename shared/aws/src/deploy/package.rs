@@ -15,6 +15,8 @@ use crate::archive::{self, Packer};
 
 /// The version of Lambda's managed runtime, as `template.yaml` has it.
 pub const PYTHON: &str = "3.13";
+/// Where the packages of virtualenv tasks are, in the environment's archive.
+pub(crate) const TASK_PACKAGES: &str = ".tasks";
 const PROJECT_BYTES: u64 = 256 * 1024 * 1024;
 const LOCAL_STATE: [&str; 8] = [
     ".git",
@@ -120,26 +122,41 @@ pub fn code(root: &Path, home: &Path, exclude: &[String]) -> Result<Code> {
     Ok(Code { archive: Archive::new(packer.finish()?), env_files })
 }
 
-/// A folder of installed packages, which never changes. Its archive is kept beside it.
-pub fn environment(packages: &Path) -> Result<Archive> {
-    let kept = packages.with_added_extension("tar.zst");
-    if kept.exists() && kept.metadata()?.modified()? >= packages.metadata()?.modified()? {
+/// The project's installed packages, and those of its virtualenv tasks with what each asked for.
+/// The folders never change, so their archive is kept beside the first.
+pub fn environment(packages: &Path, of_tasks: &BTreeMap<Vec<String>, PathBuf>) -> Result<Archive> {
+    let mut built = blake3::Hasher::new();
+    for folder in of_tasks.values().map(PathBuf::as_path).chain([packages]) {
+        built.update(format!("{folder:?} {:?}", folder.metadata()?.modified()?).as_bytes());
+    }
+    let kept = packages.with_added_extension(format!("{:.16}.tar.zst", built.finalize().to_hex()));
+    if kept.exists() {
         return Ok(Archive::new(fs::read(kept)?.into()));
     }
     let mut packer = Packer::new()?;
-    for name in archive::walk(packages, &mut WalkBuilder::new(packages))? {
-        let source = packages.join(&name);
-        let is_program = name.starts_with("bin") && source.is_file();
-        match is_program.then(|| fs::read_to_string(&source).ok()).flatten().as_deref().and_then(portable) {
-            Some(script) => packer.add_program(&name, script.as_bytes())?,
-            None => packer.add(&name, &source)?,
-        }
+    add_packages(&mut packer, Path::new(""), packages)?;
+    for (lines, folder) in of_tasks {
+        let place = Path::new(TASK_PACKAGES).join(folder.file_name().unwrap_or_default());
+        add_packages(&mut packer, &place, folder)?;
+        packer.add_program(&place.join(".packages"), lines.join("\n").as_bytes())?;
     }
     let bytes = packer.finish()?;
     let partial = kept.with_added_extension(std::process::id().to_string());
     fs::write(&partial, &bytes)?;
     fs::rename(partial, kept)?;
     Ok(Archive::new(bytes))
+}
+
+fn add_packages(packer: &mut Packer, place: &Path, folder: &Path) -> Result<()> {
+    for name in archive::walk(folder, &mut WalkBuilder::new(folder))? {
+        let source = folder.join(&name);
+        let text = name.starts_with("bin").then(|| fs::read_to_string(&source).ok()).flatten();
+        match text.as_deref().and_then(portable) {
+            Some(script) => packer.add_program(&place.join(name), script.as_bytes())?,
+            None => packer.add(&place.join(name), &source)?,
+        }
+    }
+    Ok(())
 }
 
 /// An installed script names this machine's Python: in its first line or, if the path is long or has a

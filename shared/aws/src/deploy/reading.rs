@@ -13,7 +13,7 @@ use leeward_engine::vault::Connection;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Difference, Problem};
+use super::{Difference, Problem, TaskPackages};
 use crate::ports::in_parallel;
 use crate::versioned;
 
@@ -49,6 +49,11 @@ impl Reading {
 
     fn by_file(&self) -> HashMap<&str, &LoadedFile> {
         self.files.iter().map(|file| (file.file.as_str(), file)).collect()
+    }
+
+    pub fn task_packages(&self) -> TaskPackages {
+        let tasks = self.files.iter().flat_map(|file| &file.dags).flat_map(|dag| &dag.tasks);
+        tasks.filter_map(|task| task.details.get("packages")?.read().ok()).collect()
     }
 
     pub fn dags_since(&self, old: &Self) -> Difference {

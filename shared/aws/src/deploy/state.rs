@@ -6,9 +6,9 @@ use leeward_engine::Engine;
 use leeward_engine::ports::{Condition, Item, Key, Write, Written};
 use serde::{Deserialize, Serialize};
 
-use super::Archives;
 use super::environment::Environment;
 use super::reading::Inputs;
+use super::{Archives, TaskPackages};
 use crate::versioned;
 
 const VOLATILE_FOR: Span = Span::seconds(3600);
@@ -22,6 +22,7 @@ pub struct Deployed {
     pub reading: String,
     pub read_at: Time,
     pub inputs: Inputs,
+    pub task_packages: TaskPackages,
     /// Set until the engine has all of the reading. Before this time, only one worker publishes.
     pub publishing_until: Option<Time>,
     /// Before this time, a worker is reading the files again, or has failed to.

@@ -26,6 +26,10 @@ impl Worker {
             architecture: std::env::consts::ARCH.into(),
             last_tick: engine.last_tick().await?,
             previous: deployed.as_ref().and_then(|deployed| deployed.earlier.last().cloned()),
+            task_packages: deployed
+                .as_ref()
+                .map(|deployed| deployed.task_packages.clone())
+                .unwrap_or_default(),
             current: deployed.map(|deployed| deployed.archives),
             environment: Environment::read(engine).await?.variables.into_keys().collect(),
             default_pool_slots: engine.pool(&DEFAULT_POOL.into()).await?.settings.slots,
@@ -40,10 +44,14 @@ impl Worker {
             Some(deployed) => Reading::load(blobs, &deployed.reading).await?,
             None => Reading::default(),
         };
-        let (dags, problems) = (reading.dags_since(&old), reading.problems_since(&old));
-        let (replaces, reading) =
-            (deployed.map(|deployed| deployed.archives), reading.save(blobs, "scratch").await?);
-        Ok(Proposal { archives, replaces, reading, dags, problems })
+        Ok(Proposal {
+            archives,
+            replaces: deployed.map(|deployed| deployed.archives),
+            reading: reading.save(blobs, "scratch").await?,
+            dags: reading.dags_since(&old),
+            problems: reading.problems_since(&old),
+            task_packages: reading.task_packages(),
+        })
     }
 
     pub(super) async fn switch(
@@ -148,6 +156,7 @@ impl Worker {
             reading: folder,
             read_at: engine.now(),
             inputs: reading.inputs.clone(),
+            task_packages: reading.task_packages(),
             publishing_until: Some(engine.now() + PUBLISHING_TAKES),
             rereading_until: None,
         };

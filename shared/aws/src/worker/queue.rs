@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
+use leeward_engine::service::WorkerMachine;
 use tokio_util::sync::CancellationToken;
 
 use super::Worker;
@@ -43,7 +44,25 @@ impl QueueWorker {
         let created = self.sqs.create_queue().queue_name(&name).send().await;
         let url =
             created.with_context(|| format!("cannot create the queue {name}"))?.queue_url.unwrap_or_default();
-        while let Some(received) = stop.run_until_cancelled(self.receive(&url)).await {
+        let (engine, host) =
+            (&self.worker.home.engine, nix::unistd::gethostname()?.to_string_lossy().into_owned());
+        let (started_at, queue) = (engine.now(), self.queue.clone());
+        let machine =
+            WorkerMachine { host, process_id: std::process::id(), queue, started_at, seen_at: started_at };
+        let announce = async {
+            loop {
+                if let Err(error) = engine.announce_worker(&machine).await {
+                    tracing::warn!("this worker may be missing from the workers page: {error}");
+                }
+                tokio::time::sleep(WorkerMachine::ANNOUNCED_EVERY.as_duration()).await;
+            }
+        };
+        tokio::select! { () = self.work(&url, stop) => {}, () = announce => {} }
+        Ok(engine.retire_worker(&machine).await?)
+    }
+
+    async fn work(&self, url: &str, stop: &CancellationToken) {
+        while let Some(received) = stop.run_until_cancelled(self.receive(url)).await {
             let worked = async {
                 match received? {
                     Some(launch) => self.run_one(&launch).await,
@@ -55,7 +74,6 @@ impl QueueWorker {
                 stop.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_ERROR)).await;
             }
         }
-        Ok(())
     }
 
     async fn receive(&self, url: &str) -> Result<Option<String>> {

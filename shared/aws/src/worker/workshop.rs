@@ -19,7 +19,7 @@ use tokio::sync::Mutex;
 use super::task_role::TaskRole;
 use crate::cloud::SdkCloud;
 use crate::deploy::environment::Environment;
-use crate::deploy::package::{Archive, PYTHON};
+use crate::deploy::package::{Archive, PYTHON, TASK_PACKAGES};
 use crate::deploy::{Archives, Reading, Recorder};
 use crate::files::{Disk, RunFiles, Unshareable};
 use crate::ports::Place;
@@ -152,7 +152,12 @@ impl Workshop {
         variables.extend(stored);
         let path = variables.get("PATH").map(String::as_str).unwrap_or_default();
         variables.insert("PATH".into(), format!("{}/bin:{path}", site_packages.display()));
-        for (name, folder) in [("HOME", &*home), ("LEEWARD_CACHE", &cache), ("TMPDIR", disk.root())] {
+        for (name, folder) in [
+            ("HOME", &*home),
+            ("LEEWARD_CACHE", &cache),
+            ("LEEWARD_TASK_PACKAGES", &site_packages.join(TASK_PACKAGES)),
+            ("TMPDIR", disk.root()),
+        ] {
             variables.insert(name.into(), folder.display().to_string());
         }
         variables.extend(archives.airflow.map(|major| ("LEEWARD_AIRFLOW".into(), major.to_string())));

@@ -33,11 +33,19 @@ pub struct Target {
 
 /// The project's dependencies for another machine, as a cached folder whose name is a hash of what was asked.
 pub async fn build_for(project: &Project, target: &Target) -> Result<PathBuf> {
+    build_target(project, target, Requirements::of(project)?).await
+}
+
+/// The same for one task's packages alone, given as lines of a requirements file.
+pub async fn build_packages_for(project: &Project, target: &Target, lines: Vec<String>) -> Result<PathBuf> {
+    build_target(project, target, Requirements::only(lines)).await
+}
+
+async fn build_target(project: &Project, target: &Target, requirements: Requirements) -> Result<PathBuf> {
     let (project, target) = (project.clone(), target.clone());
     tokio::task::spawn_blocking(move || {
-        let requirements = Requirements::of(&project)?;
         let folder = cached(&project, "targets", &format!("{target:?}"), &requirements)?;
-        build_once(&folder, &folder.join("jinja2"), || {
+        build_once(&folder, &folder, || {
             eprintln!(
                 "Installing the project's packages for Python {} on {}",
                 target.python_version, target.platform

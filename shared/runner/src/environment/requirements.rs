@@ -90,6 +90,10 @@ impl Requirements {
         Ok(requirements)
     }
 
+    pub fn only(lines: Vec<String>) -> Self {
+        Self { lines, ..Self::default() }
+    }
+
     /// Projects that ask for the same share an environment.
     pub fn hash(&self, hasher: &mut blake3::Hasher) -> Result<()> {
         hasher.update(format!("{REPLACED}{:?}", self.lines).as_bytes());

@@ -41,6 +41,6 @@ pub async fn workers(State(App { engine, .. }): State<App>, Query(paging): Query
     let list = paging.of(ROWS, turns).map(|(since, queue, run, instance)| {
         json!({"since": since, "queue": queue, "run": rows::run(run, now), "instance": instance})
     });
-    let data = json!({"queues": queues, "list": list, "runs_read": (runs.len() == MOST_RUNS).then_some(MOST_RUNS)});
+    let data = json!({"queues": queues, "machines": engine.worker_machines().await?, "list": list, "runs_read": (runs.len() == MOST_RUNS).then_some(MOST_RUNS)});
     Ok(View::new("admin/workers.html", data).watchful(!runs.is_empty()))
 }

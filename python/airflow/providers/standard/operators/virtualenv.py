@@ -110,6 +110,27 @@ class PythonVirtualenvOperator(_BasePythonVirtualenvOperator):
         self.index_urls_from_connection_ids = as_list(index_urls_from_connection_ids)
         self.venv_cache_path = venv_cache_path
 
+    @classmethod
+    def foreseen_packages(cls, arguments: Mapping[str, Any], dag: Any) -> list[str] | None:
+        """What the task will install, if that is known before it runs, so that a deploy can ship it."""
+        if any(arguments.get(name) for name in ("pip_install_options", "index_urls", "index_urls_from_connection_ids")):
+            return None
+        requirements = []
+        for entry in as_list(arguments.get("requirements")):
+            if isinstance(entry, str) and entry.endswith(cls.template_ext[0]):
+                templates = dag.get_template_env()
+                try:
+                    entry = templates.loader.get_source(templates, entry)[0]
+                except LookupError:
+                    return None
+            if not isinstance(entry, str) or "{{" in entry or "{%" in entry:
+                return None
+            requirements.append(entry)
+        serializer = arguments.get("serializer") or "pickle"
+        if serializer != "pickle" and not arguments.get("system_site_packages", True):
+            requirements.append(serializer)
+        return environments.Recipe("", requirements, [], None, []).packages()
+
     def execute_callable(self) -> Any:
         version = None if self.python_version is None else str(self.python_version)
         is_this_python = version is None or f"{sys.version.split()[0]}.".startswith(f"{version}.")

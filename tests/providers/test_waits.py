@@ -160,7 +160,7 @@ def test_people_answer_questions(home):
         "branch": ("L", {}),
     }
     for task_id, (option, params) in answers.items():
-        run.wait_for_task(task_id, "deferred")
+        run.wait_for_task(task_id, "awaiting_input")
         path = f"{run.path}/taskInstances/{task_id}/-1/hitlDetails"
         assert home.api.get(path)["subject"] == f"Of {run.dag_id}"
         home.api.patch(path, {"chosen_options": [option], "params_input": params})

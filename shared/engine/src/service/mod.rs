@@ -11,6 +11,7 @@ mod params;
 mod pools;
 mod repair;
 mod retention;
+mod run_counts;
 mod run_index;
 mod runs;
 mod timetables;

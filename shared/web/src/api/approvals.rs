@@ -194,7 +194,9 @@ struct Payload(Json);
 
 impl Input for Payload {
     fn read(raw: &mut Raw) -> Result<Self> {
-        serde_json::from_slice(&raw.body).map(Self).map_err(|error| ApiError::bad_request(error.to_string()))
+        serde_json::from_slice(&raw.take_body())
+            .map(Self)
+            .map_err(|error| ApiError::bad_request(error.to_string()))
     }
 
     fn describe(operation: &mut Operation) {

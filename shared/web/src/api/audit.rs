@@ -32,7 +32,7 @@ pub struct Pending {
 
 impl Pending {
     pub fn new(route: &Route, call: &Call, raw: &Raw) -> Self {
-        let named = call.path_parts().iter().chain(&raw.query.0);
+        let named = raw.query.0.iter().filter(|(_, value)| !value.is_empty()).chain(call.path_parts());
         let mut facts: Map<_, _> = named.map(|(name, value)| (name.clone(), json!(value))).collect();
         if route.method != Method::GET
             && raw.body.len() <= LONGEST_BODY
@@ -50,10 +50,11 @@ impl Pending {
     /// The change stands even if this fails, so the caller is not told that it failed.
     pub async fn record(self) {
         let Self { event, call, mut facts } = self;
-        facts.append(&mut call.remarks.lock());
-        if facts.get("dry_run") == Some(&Value::Bool(true)) {
+        let remarks = std::mem::take(&mut *call.remarks.lock());
+        if remarks.get("dry_run") == Some(&Value::Bool(true)) {
             return;
         }
+        facts.extend(remarks);
         let mut take = |name| facts.shift_remove(name).and_then(|value| Some(value.as_str()?.to_owned()));
         let entry = AuditEntry {
             event: event.to_owned(),

@@ -70,7 +70,7 @@ pub struct Bulk<T>(Vec<(Action, Vec<T>)>);
 
 impl<T: Entity> Input for Bulk<T> {
     fn read(raw: &mut Raw) -> Result<Self> {
-        let Request { actions } = parse_json(&raw.body, &[])?;
+        let Request { actions } = parse_json(&raw.take_body(), &[])?;
         let read_action = |(position, action): (usize, Action)| {
             let read_entity = |(at, json): (usize, &Json)| match json.read() {
                 Ok(name) if action.action == Verb::Delete => Ok(T::named(name)),

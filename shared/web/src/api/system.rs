@@ -26,7 +26,8 @@ pub fn routes(routes: &mut Routes) {
     routes.add("GET monitor/health", Access::Public, get_health);
     routes.add("GET /api/v1/health", Access::Public, get_health).undocumented();
     routes.add("GET /health", Access::Public, get_health).undocumented();
-    routes.add("GET version", VIEWER, get_version).and_v1();
+    // Airflow's clients send no credential here. The reply is a constant, and tells nothing of this deployment.
+    routes.add("GET version", Access::Public, get_version).and_v1();
     routes.add("GET /openapi.json", VIEWER, get_openapi).undocumented();
     routes.add("GET importErrors", VIEWER, get_import_errors).and_v1();
     routes.add("GET importErrors/{import_error_id}", VIEWER, get_import_error).and_v1();
@@ -78,11 +79,10 @@ struct Version {
     /// The release of Airflow whose API is served.
     version: &'static str,
     git_version: Option<String>,
-    leeward_version: &'static str,
 }
 
 async fn get_version(_: Call, (): ()) -> Result<Version> {
-    Ok(Version { version: AIRFLOW_VERSION, git_version: None, leeward_version: env!("CARGO_PKG_VERSION") })
+    Ok(Version { version: AIRFLOW_VERSION, git_version: None })
 }
 
 async fn get_openapi(call: Call, (): ()) -> Result<Object> {

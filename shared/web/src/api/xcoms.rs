@@ -41,6 +41,7 @@ struct XcomEntry {
     run_after: Instant,
     /// Left out in lists.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Any, required = false)]
     value: Option<Any>,
 }
 

@@ -3,6 +3,7 @@
 use axum::http::StatusCode;
 use bytes::Bytes;
 use chrono::{DateTime, FixedOffset};
+use futures::StreamExt;
 use leeward_core::limits::{DOCUMENT_BYTES, DOCUMENT_DEPTH};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
@@ -18,7 +19,7 @@ pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned + ToSchema + Send + 'static> Input for Body<T> {
     fn read(raw: &mut Raw) -> Result<Self> {
-        parse_json(&raw.body, &[]).map(Self)
+        parse_json(&raw.take_body(), &[]).map(Self)
     }
 
     fn describe(operation: &mut Operation) {
@@ -27,11 +28,23 @@ impl<T: DeserializeOwned + ToSchema + Send + 'static> Input for Body<T> {
 }
 
 pub(super) async fn receive(body: axum::body::Body) -> Result<Bytes> {
-    axum::body::to_bytes(body, DOCUMENT_BYTES).await.map_err(|_| {
-        let message =
-            format!("The request's body was cut short or is over the limit of {} MiB.", DOCUMENT_BYTES >> 20);
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message)
-    })
+    // A client that is cut off while it sends sees a broken pipe, and not the reason.
+    const MOST_DISCARDED: usize = 16 * DOCUMENT_BYTES;
+    let (mut chunks, mut kept, mut length) = (body.into_data_stream(), Vec::new(), 0);
+    while length <= MOST_DISCARDED
+        && let Some(chunk) = chunks.next().await
+    {
+        let chunk = chunk.map_err(|_| ApiError::bad_request("The request's body was cut short."))?;
+        length += chunk.len();
+        if length <= DOCUMENT_BYTES {
+            kept.extend_from_slice(&chunk);
+        }
+    }
+    if length > DOCUMENT_BYTES {
+        let message = format!("The request's body is over the limit of {} MiB.", DOCUMENT_BYTES >> 20);
+        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+    }
+    Ok(kept.into())
 }
 
 /// Gives the body as JSON that is known to be well formed and not too deep.

@@ -109,6 +109,23 @@ pub struct Raw {
     pub body: Bytes,
 }
 
+impl Raw {
+    pub fn take_body(&mut self) -> Bytes {
+        std::mem::take(&mut self.body)
+    }
+
+    /// To ignore a filter would give more than was asked for, and to ignore `dry_run` would do more.
+    pub(super) fn refuse_the_rest(&self) -> Result<()> {
+        if let Some((name, _)) = self.query.0.iter().find(|(_, value)| !value.is_empty()) {
+            return Err(ApiError::invalid("query", name, "This route has no such parameter."));
+        }
+        match serde_json::from_slice::<Map<String, Value>>(&self.body).unwrap_or_default().keys().next() {
+            Some(name) => Err(ApiError::invalid("body", name, "This route takes no body.")),
+            None => Ok(()),
+        }
+    }
+}
+
 pub trait Input: Sized + Send + 'static {
     /// Takes its own parameters out of the query. Any that nothing takes are refused.
     fn read(raw: &mut Raw) -> Result<Self>;

@@ -202,6 +202,14 @@ impl<T: Listed> Listing<T> {
         Some((key.name, key.descending))
     }
 
+    /// Where a cursor stands and whether it then reads downwards, if the order is by one of these times.
+    pub fn cursor_by_time(&self, fields: &[&str]) -> Option<(Option<Time>, bool)> {
+        let key = self.order.first().filter(|key| self.chosen_keys == 1 && fields.contains(&key.name))?;
+        let cursor = self.cursor.as_ref()?;
+        let edge = if let Some(Cell::Time(time)) = cursor.edge.first() { Some(*time) } else { None };
+        Some((edge, key.descending != cursor.backward))
+    }
+
     fn compare<'a>(&self, row: &T, other: impl Fn(usize, &SortKey<T>) -> Cell<'a>) -> Ordering {
         let each = self.order.iter().enumerate().map(|(position, key)| {
             let ordering = (key.getter)(row).compare(&other(position, key));
@@ -246,6 +254,11 @@ impl<T: Listed> Pager<'_, T> {
         self.listing.cursor.as_ref().is_some_and(|cursor| cursor.backward)
     }
 
+    /// Whether rows that come in the order of paging can add nothing more.
+    pub fn is_full(&self) -> bool {
+        self.beyond_cursor > self.listing.offset + self.listing.limit
+    }
+
     pub fn extend(&mut self, rows: impl IntoIterator<Item = T>) {
         let listing = self.listing;
         let side = if self.is_backward() { Ordering::Less } else { Ordering::Greater };
@@ -274,8 +287,8 @@ impl<T: Listed> Pager<'_, T> {
     pub fn finish(mut self) -> Page<T> {
         self.trim();
         let (listing, backward) = (self.listing, self.is_backward());
-        let (more_ahead, more_behind) =
-            (self.kept.len() < self.beyond_cursor, self.beyond_cursor < self.total);
+        let more_ahead = self.kept.len() < self.beyond_cursor;
+        let more_behind = listing.cursor.as_ref().is_some_and(|cursor| !cursor.edge.is_empty());
         let mut rows = self.kept.split_off(listing.offset.min(self.kept.len()));
         if backward {
             rows.reverse();
@@ -307,7 +320,7 @@ const BATCH_NAMES: [(&str, &str); 5] = [
 
 impl<T: Listed> Input for Batch<T> {
     fn read(raw: &mut Raw) -> Result<Self> {
-        let mut fields: BTreeMap<String, Value> = parse_json(&raw.body, &[])?;
+        let mut fields: BTreeMap<String, Value> = parse_json(&raw.take_body(), &[])?;
         fields.retain(|_, value| !value.is_null());
         if !fields.contains_key("limit") {
             fields.entry("page_limit".to_owned()).or_insert(100.into());
@@ -320,9 +333,9 @@ impl<T: Listed> Input for Batch<T> {
             }
         }
         BATCH_NAMES.iter().for_each(|(from, to)| query.rename(from, to));
-        let mut fields = Raw { query, body: raw.body.clone() };
+        let mut fields = Raw { query, body: raw.take_body() };
         let listing =
-            Listing::read(&mut fields).and_then(|listing| fields.query.refuse_the_rest().map(|()| listing));
+            Listing::read(&mut fields).and_then(|listing| fields.refuse_the_rest().map(|()| listing));
         listing.map(Self).map_err(ApiError::in_body)
     }
 

@@ -27,14 +27,6 @@ impl QueryString {
     pub fn rename(&mut self, from: &str, to: &str) {
         self.0.iter_mut().filter(|(key, _)| key == from).for_each(|(key, _)| *key = to.to_owned());
     }
-
-    /// To ignore a filter would give more than was asked for.
-    pub(super) fn refuse_the_rest(&self) -> Result<()> {
-        match self.0.iter().find(|(_, value)| !value.is_empty()) {
-            Some((name, _)) => Err(ApiError::invalid("query", name, "This route has no such parameter.")),
-            None => Ok(()),
-        }
-    }
 }
 
 pub trait FromQuery: Sized {

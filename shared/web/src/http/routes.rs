@@ -96,7 +96,7 @@ impl Routes {
         };
         let handler: Arc<Handler> = Arc::new(move |call, mut raw| {
             let input = I::read(&mut raw)?;
-            raw.query.refuse_the_rest()?;
+            raw.refuse_the_rest()?;
             let app = call.app.clone();
             let running = handler(call, input);
             Ok(Box::pin(async move { running.await?.respond(&app) }))
@@ -194,7 +194,7 @@ async fn serve(route: Arc<Route>, app: App, request: Request) -> Response {
 async fn answer(route: &Route, app: &App, request: Request, is_v1: bool) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
     let call = admit(route, app, &mut parts).await;
-    // Read even when refusing, since a client that is still sending would see a broken pipe and no reason.
+    // Read even when refusing, so that a client that is still sending hears why.
     let body = body::receive(body).await;
     let mut call = call?;
     let body = body::check(body?)?;

@@ -6,7 +6,7 @@ mod view;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use leeward_core::dag::DagSummary;
 use leeward_core::ids::DagId;
 use leeward_core::model::Graph;
@@ -14,7 +14,6 @@ use leeward_core::state::RunState;
 use leeward_core::summary::RunSummary;
 use leeward_engine::service::RunFilter;
 use serde::{Deserialize, Serialize};
-use strum::IntoEnumIterator;
 use utoipa::ToSchema;
 
 pub use self::versions::versions_of;
@@ -247,14 +246,11 @@ async fn get_dag_stats(call: Call, query: StatsQuery) -> Result<Page<DagStats>> 
     let (engine, mut dags) = (call.engine(), call.engine().dags().await?);
     let wanted: BTreeSet<_> = query.dag_ids.iter().flat_map(|ids| ids.split(',')).collect();
     dags.retain(|dag| wanted.is_empty() || wanted.contains(dag.card.dag_id.as_str()));
-    let stats = |dag: DagSummary| async move {
-        let mut stats = Vec::new();
-        for state in RunState::iter() {
-            let count = engine.count_runs(&runs_of(&dag.card.dag_id, &[state])).await?;
-            stats.push(StateCount { state: state.into(), count });
-        }
-        let dag_display_name = display_name(&dag).to_owned();
-        Ok::<_, ApiError>(DagStats { dag_id: dag.card.dag_id.to_string(), dag_display_name, stats })
-    };
-    Ok(Page::whole(stream::iter(dags).map(stats).buffered(AT_ONCE).try_collect().await?))
+    let counts = engine.run_counts(dags.iter().map(|dag| dag.card.dag_id.clone()).collect()).await?;
+    let stats = dags.iter().zip(counts).map(|(dag, counts)| DagStats {
+        dag_id: dag.card.dag_id.to_string(),
+        dag_display_name: display_name(dag).to_owned(),
+        stats: counts.map(|(state, count)| StateCount { state: state.into(), count }).into(),
+    });
+    Ok(Page::whole(stats.collect()))
 }

@@ -21,6 +21,7 @@ pub use self::view::{DagRun, RUN_STATE, duration};
 use super::bulk::{Bulk, BulkResult, Entity};
 use super::dags::versions_of;
 use super::{OPERATOR, Unsupported, UpdateMask, VIEWER};
+use crate::auth::Role;
 use crate::error::{ApiError, Result};
 use crate::http::{
     Access, Batch, Body, Call, Instant, Listed, Listing, NoContent, Object, Page, Routes, zoned,
@@ -82,6 +83,21 @@ async fn get_dag_runs(call: Call, listing: Listing<RunSummary>) -> Result<Page<D
                 .await?;
             Page::new(found.items, found.total)
         }
+        _ if is_indexed && let Some((edge, downwards)) = listing.cursor_by_time(&["id", "run_after"]) => {
+            let (from, to) =
+                if downwards { (filter.from, edge.or(filter.to)) } else { (edge.or(filter.from), filter.to) };
+            let mut runs =
+                engine.scan_runs(RunFilter { from, to, oldest_first: !downwards, ..filter.clone() });
+            let mut pager = listing.pager();
+            while !pager.is_full()
+                && let Some(run) = runs.try_next().await?
+            {
+                pager.extend([run]);
+            }
+            let mut page = pager.finish();
+            page.total = engine.count_runs(&filter).await?;
+            page
+        }
         (_, Some(dag_id), (Some(from), Some(to))) if from == to => {
             let keys = engine.run_keys_between(dag_id, Some(from), Some(to));
             listing
@@ -138,6 +154,10 @@ pub async fn trigger(call: &Call, dag_id: &DagId, body: Trigger) -> Result<DagRu
             ));
         }
     };
+    // Pausing a DAG must be enough to hold its webhook.
+    if body.despite_pause == Some(true) {
+        call.user.require(Role::Operator)?;
+    }
     let source = if call.header(header::USER_AGENT).starts_with("leeward/") {
         "cli"
     } else if call.headers.contains_key(header::COOKIE) && !call.headers.contains_key(header::AUTHORIZATION) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def call(method: str, **arguments: Any) -> Any:
         # The user's code may have changed the environment since the process began.
         prefix, name = _FROM_ENVIRONMENT[method]
         arguments["environment"] = os.environ.get(prefix + str(arguments[name]).upper())
+    if method == "connection":
+        sys.audit("leeward.connection")
     if channel is None:
         if method in ("variable", "mask"):
             return arguments.get("environment")

@@ -27,7 +27,10 @@ class Log:
                 text = (message, *arguments)
             now = time.time()
             fields = {"asctime": time.strftime(TIME_FORMAT, time.gmtime(now)), "msecs": now % 1 * 1000}
-            sys.stderr.write(FORMAT % {**fields, "levelname": "INFO", "message": text} + "\n")
+            try:
+                sys.stderr.write(FORMAT % {**fields, "levelname": "INFO", "message": text} + "\n")
+            except (OSError, ValueError):
+                return  # The task has closed it. As with `logging`, that is no failure.
         else:
             self.__getattr__("info")(message, *arguments, **options)
 

@@ -2,7 +2,6 @@
 
 import json
 import textwrap
-from pathlib import Path
 
 HEADER = """\
 import datetime, os, subprocess, sys, time
@@ -30,10 +29,3 @@ class TestRun:
         self.log = done.stderr
         self.states = {each["task_id"]: each["state"] for each in tasks}
         self.values = {each["task_id"]: each["return_value"] for each in tasks}
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False

@@ -1,7 +1,7 @@
 """Finding DAG files, reporting bad ones, and noticing changes."""
 
 from harness.dags import TestRun, dag_file, returning
-from harness.waiting import until_equal
+from harness.waiting import until, until_equal
 
 BAD_FILES = {
     "syntax": ("x = (", "SyntaxError"),
@@ -102,6 +102,24 @@ def test_a_server_reads_again_what_a_change_affects(local_home):
     local_home.api.post("variables", {"key": "word", "value": "2"})
     until_equal(current, dict.fromkeys(["module", "data", "variable", "waiting"], "2") | {"bystander": "1"})
     assert (project.root / "bystander.count").read_text() == "x"
+
+
+def test_a_file_that_asks_the_outside_world_is_read_again_and_again(local_home):
+    def asking(dag_id, top):
+        return dag_file("pass", f"{top}\nopen('{dag_id}.count', 'a').write('x')", dag_id)
+
+    local_home.project.env["PYTHONPATH"] = "site-packages"
+    local_home.deploy(
+        {
+            "leeward.toml": "reload_interval = 0.1",
+            "site-packages/curious.py": "import os\nos.system('true')",
+            "dags/outside.py": asking("outside", "os.system('true')"),
+            "dags/inside.py": asking("inside", "import curious"),
+        }
+    )
+    # Any change makes the server look at once.
+    until(lambda: (local_home.project.write({"dags/nudge.py": ""}).root / "outside.count").read_text() != "x")
+    assert (local_home.project.root / "inside.count").read_text() == "x"
 
 
 def test_a_dag_stays_with_its_file_until_that_lets_it_go(local_home):

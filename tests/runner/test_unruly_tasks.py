@@ -3,7 +3,10 @@
 import os
 import signal
 
-from harness.dags import TestRun, dag_file, is_alive
+import psutil
+
+from harness import processes
+from harness.dags import TestRun, dag_file
 from harness.waiting import until
 
 
@@ -96,6 +99,13 @@ DAEMON = """
         with open(f"{name}.draft", "w") as file: file.write(f"{int(shell.stdout)} {os.getpid()} {os.getppid()}")
         os.rename(f"{name}.draft", f"{name}.pids")
 """
+
+
+def is_alive(pid):
+    try:
+        return processes.is_alive(psutil.Process(pid))
+    except psutil.NoSuchProcess:
+        return False
 
 
 def pids(project, name):

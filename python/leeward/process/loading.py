@@ -16,6 +16,8 @@ _REACHING_OUT = frozenset(
     (
         *("socket.connect", "socket.getaddrinfo", "socket.sendto", "sqlite3.connect"),
         *("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork"),
+        # Database drivers connect from C, unseen, but are usually given a Connection.
+        "leeward.connection",
     )
 )
 _LISTING = frozenset(("os.listdir", "os.scandir"))
@@ -87,7 +89,7 @@ class _Inputs:
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _REACHING_OUT:
-            self.volatile = True
+            self.volatile = self.volatile or not _is_importing_a_library()
         elif (event == "open" or event in _LISTING) and isinstance(arguments[0], (str, bytes, os.PathLike)):
             path = os.path.abspath(os.fsdecode(arguments[0]))
             if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
@@ -95,6 +97,14 @@ class _Inputs:
             # Imports list whole folders. If that counted, adding one DAG file would reload them all.
             elif event == "open" or "importlib" not in sys._getframe(1).f_code.co_filename:
                 self.watch(path)
+
+
+def _is_importing_a_library() -> bool:
+    """Some run a program to learn about the machine, which says nothing of the DAG."""
+    frame = sys._getframe()
+    while frame.f_code.co_name != "<module>" and frame.f_back is not None:
+        frame = frame.f_back
+    return frame.f_code.co_name == "<module>" and libraries.is_library(frame.f_code.co_filename)
 
 
 def _keep_later_imports(sources: Sources) -> None:

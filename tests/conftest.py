@@ -11,7 +11,7 @@ from harness.emulator import Emulator  # noqa: E402
 from harness.local import LocalHome  # noqa: E402
 from harness.project import Project  # noqa: E402
 
-pytest_plugins = ["harness.aws", "harness.emulator"]
+pytest_plugins = ["harness.aws", "harness.emulator", "harness.servers"]
 
 
 def pytest_addoption(parser):

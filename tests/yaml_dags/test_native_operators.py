@@ -1,0 +1,151 @@
+"""The operators that are written in Rust."""
+
+import json
+import socket
+import threading
+
+import pytest
+
+
+def test_bash_maps_skips_fails_and_renders_a_value_once(home):
+    dag = """
+        shell_UNIQUE:
+          tasks:
+            odd: {operator: bash, bash_command: "echo one; echo '{''{ ds }}  '"}
+            copied: {operator: bash, dependencies: [odd], bash_command: "echo '{{ ti.xcom_pull('odd') }}'"}
+            script: {operator: bash, bash_command: scripts/greet.sh, params: {name: Ann}}
+            pairs:
+              operator: bash
+              expand: {bash_command: [echo a$N, "echo {{ 'b' }}$N"], env: [{N: 1}, {N: 2}]}
+            joined: {operator: bash, dependencies: [pairs], bash_command: "echo {{ outputs.pairs | join('-') }}"}
+            skips: {operator: bash, bash_command: exit 99}
+            fails: {operator: bash, bash_command: exit 99, skip_on_exit_code: null}
+            slow: {operator: bash, bash_command: sleep 600, execution_timeout: 200ms}
+            undefined: {operator: bash, bash_command: "echo {{ run_idd }}"}
+    """
+    home.deploy({"dags/shell.yaml": dag, "dags/scripts/greet.sh": b"echo hi {{ params.name }}\r\n"})
+    run = home.api.trigger(home.id("shell")).wait("failed")
+    assert [run.xcom(task) for task in ("copied", "script", "joined")] == ["{{ ds }}", "hi Ann", "a1-a2-b1-b2"]
+    assert [run.states()[task] for task in ("skips", "fails", "slow")] == ["skipped", "failed", "failed"]
+    assert "did you mean 'run_id'?" in run.log("undefined")
+
+
+def test_http_sends_what_it_is_given_and_keeps_json_as_json(home, web):
+    web.replies |= {"/ids": [(200, {"ids": [1, 2]})], "/one": [(200, "ok")], "/broken": [(500, "the reason")]}
+    connection = {"conn_type": "http", "host": web.url, "login": "a", "password": "b-secret", "extra": '{"X-A": "1"}'}
+    home.api.post("connections", {"connection_id": home.id("web"), **connection})
+    dag = """
+        calls_UNIQUE:
+          default_args: {http_conn_id: web_UNIQUE}
+          tasks:
+            ids: {operator: http, method: GET, endpoint: ids, data: {q: a&b}, multiple_outputs: true}
+            each: {operator: http, endpoint: one, expand: {item: "ids.output['ids']"}, json: {id: "{{ item }}"}}
+            as_airflow: {operator: airflow.providers.http.operators.http.HttpOperator, endpoint: ids, data: {a: b}}
+            broken: {operator: http, endpoint: broken}
+            unchecked: {operator: http, endpoint: one, check: "response.text == 'no'"}
+            injected: {operator: http, endpoint: never, headers: {X-B: "{{ dag_run.conf.header }}"}}
+            patient: {operator: http_sensor, endpoint: absent, poke_interval: 1m, timeout: 1s, soft_fail: true}
+    """
+    home.deploy({"dags/calls.yaml": dag})
+    run = home.api.trigger(home.id("calls"), conf={"header": "a\r\nX-C: b"}).wait("failed")
+    states = run.states()
+    assert [states[task] for task in ("broken", "unchecked", "injected", "patient")] == ["failed"] * 3 + ["skipped"]
+    assert (run.xcom("ids"), run.xcom("as_airflow")) == ({"ids": [1, 2]}, '{"ids": [1, 2]}')
+    assert "the reason" in run.log("broken")
+    sent = {(each.method, each.path, each.body) for each in web.requests}
+    assert {("GET", "/ids?q=a%26b", ""), ("POST", "/ids", "a=b"), ("POST", "/one", '{"id": 2}')} <= sent
+    assert all(each.headers["x-a"] == "1" and each.headers["authorization"] for each in web.requests)
+    assert "/never" not in {each.path for each in web.requests}
+
+
+def test_one_dag_starts_another_and_waits_on_it(home):
+    dags = """
+        parent_UNIQUE:
+          tasks:
+            start:
+              operator: trigger_dag
+              trigger_dag_id: child_UNIQUE
+              logical_date: "{{ logical_date }}"
+              conf: {sizes: "{{ [1, 2] }}"}
+              wait_for_completion: true
+            watch: {operator: external_task, external_dag_id: child_UNIQUE, external_task_id: pause}
+            absent: {operator: external_task, external_dag_id: absent_UNIQUE, timeout: 1s, soft_fail: true}
+        child_UNIQUE:
+          is_paused_upon_creation: false
+          tasks:
+            pause: {operator: wait, duration: 1s}
+            past: {operator: airflow.sensors.date_time.DateTimeSensor, target_time: "{{ ts }}"}
+            pick: {operator: branch, follow: "{{ 'two' if dag_run.conf.sizes | length == 2 else 'other' }}"}
+            two: {operator: empty, dependencies: [pick]}
+            other: {operator: empty, dependencies: [pick]}
+    """
+    home.deploy({"dags/pair.yaml": dags})
+    run = home.api.trigger(home.id("parent"), logical_date="2024-03-01T00:00:00Z").wait()
+    assert run.states() == {"start": "success", "watch": "success", "absent": "skipped"}
+    child = home.api.run(home.id("child"), run.xcom("start", "trigger_run_id"))
+    assert (child.get()["state"], child.get()["conf"]) == ("success", {"sizes": [1, 2]})
+    assert (child.states()["two"], child.states()["other"]) == ("success", "skipped")
+
+
+def test_email_keeps_headers_as_text_and_tells_of_a_failure(project, inbox):
+    dag = """
+        mail:
+          tasks:
+            send:
+              operator: email
+              to: a@example.com; Bé <b@example.com>
+              bcc: [c@example.com]
+              subject: "Report {{ dag_run.conf.name }}"
+              html_content: <b>{{ ds }}</b>
+              files: [include/report.csv]
+            broken: {operator: bash, bash_command: exit 3, email: d@example.com}
+    """
+    project.write({"dags/mail.yaml": dag, "include/report.csv": "a,b"})
+    settings = {"HOST": "127.0.0.1", "PORT": inbox.port, "STARTTLS": "False"}
+    project.env |= {f"AIRFLOW__SMTP__SMTP_{name}": value for name, value in settings.items()}
+    conf = json.dumps({"name": "é\r\nBcc: e@example.com"})
+    project.run("dags", "test", "mail", "2024-03-01", "--conf", conf, status=1)
+    mail = inbox.with_subject("Report é Bcc: e@example.com")
+    assert (mail.recipients, mail["Bcc"]) == (["a@example.com", "b@example.com", "c@example.com"], None)
+    assert [(part.get_filename(), part.get_content()) for part in mail.iter_attachments()] == [("report.csv", b"a,b")]
+    assert "exited with code 3" in inbox.with_subject("mail.broken failed").get_body().get_content()
+
+
+@pytest.mark.aws
+@pytest.mark.parametrize("home", ["local", "aws"], indirect=True)
+def test_email_goes_through_ses(home, localstack):
+    sender = f"{home.unique}@example.com"
+    localstack.client("ses").verify_email_identity(EmailAddress=sender)
+    home.project.env |= localstack.env
+    dag = """
+        ses_UNIQUE:
+          default_args: {conn_id: aws_default, to: a@example.com, subject: Hi, html_content: Hello}
+          tasks:
+            verified: {operator: email, from_email: UNIQUE@example.com}
+            unverified: {operator: email, from_email: UNIQUE@example.org}
+    """
+    home.deploy({"dags/ses.yaml": dag})
+    run = home.api.trigger(home.id("ses")).wait("failed")
+    assert run.states() == {"verified": "success", "unverified": "failed"}
+    assert "MessageRejected" in run.log("unverified")
+
+
+def test_a_function_is_not_invoked_again_when_the_reply_is_lost(project):
+    project.write({"dags/once.yaml": "once: {tasks: {call: {operator: lambda, function_name: f}}}"})
+    requests = []
+
+    def hang_up(listener):
+        while True:
+            with listener.accept()[0] as connection:
+                if not (request := connection.recv(65536)):
+                    return
+                requests.append(request)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = threading.Thread(target=hang_up, args=(listener,), daemon=True)
+        server.start()
+        endpoint = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        project.run("dags", "test", "once", status=1, env={"AWS_ENDPOINT_URL": endpoint})
+        socket.create_connection(listener.getsockname()).close()
+        server.join()
+    assert [request.split()[1] for request in requests] == [b"/2015-03-31/functions/f/invocations"]

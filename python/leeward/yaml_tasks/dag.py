@@ -71,8 +71,8 @@ def _imported(value: Any) -> Any:
 
 
 def _param(param: dict[str, Any]) -> Param:
-    default = () if param["required"] else (param["value"],)
-    return Param(*default, description=param["description"], **(param["schema"] or {}))
+    default = {} if param["required"] else {"default": param["value"]}
+    return Param(**default, description=param["description"], **(param["schema"] or {}))
 
 
 def _schedule(schedule: Any) -> Any:

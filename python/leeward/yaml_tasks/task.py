@@ -54,7 +54,7 @@ def build_task(task: dict[str, Any], group: TaskGroup, objects: Objects) -> Any:
 
 def _settings(task: dict[str, Any], spec: dict[str, Any], objects: Objects) -> dict[str, Any]:
     retry, details = task.get("retry", {}), task["details"]
-    pool = next(iter(task.get("pools", ())), {})
+    pool: dict[str, Any] = next(iter(task.get("pools", ())), {})
     settings = {
         **{name: task.get(name) for name in _SAME_NAMES},
         **{name: details.get(name) for name in ("params", "email", "doc_md")},

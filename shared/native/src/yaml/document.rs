@@ -211,6 +211,13 @@ fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, at: &Position) ->
     let Some(tag) = tag else { return Ok(Content::Scalar { text, plain: style == ScalarStyle::Plain }) };
     match (&*tag.suffix, tag.suffix.strip_prefix("python/name:")) {
         (_, Some(name)) => Ok(Content::Import(name.into())),
+        ("binary", _) => {
+            let field = |name: &str, text: String| {
+                let value = Node::new(at.clone(), Content::Scalar { text, plain: false });
+                (name.into(), Entry { key_at: at.clone(), value })
+            };
+            Ok(Content::Map([field("__type__", "base64.b64decode".into()), field("s", text)].into()))
+        }
         ("str", _) => Ok(Content::Scalar { text, plain: false }),
         ("int" | "float" | "bool" | "null" | "timestamp", _) => Ok(Content::Scalar { text, plain: true }),
         _ => unknown_tag(tag, at),

@@ -39,8 +39,11 @@ pub const DAG: &[Key] = &[
     ("jinja_environment_kwargs", Options, "Settings for Jinja2"),
 ];
 pub const DAG_CALLBACKS: &[&str] = &["on_success_callback", "on_failure_callback", "sla_miss_callback"];
-/// They change only what Airflow's own pages show, or to whom.
+/// In dag-factory they change no run: only what Airflow's own pages show or to whom, if anything.
 pub const DAG_IGNORED: &[&str] = &[
+    "on_execute_callback",
+    "on_execute_callback_name",
+    "on_execute_callback_file",
     "default_view",
     "orientation",
     "access_control",

@@ -263,9 +263,21 @@ fn merge(over: &Node, under: &Node) -> Node {
             // Half of one date or length of time and half of another is neither.
             Some(own) if own.value.class().is_some() || (own.value.span().is_ok() && !own.value.is_off()) => {
             }
+            Some(own) if &**key == "tasks" => own.value = merge(&by_id(&own.value), &by_id(&entry.value)),
             Some(own) => own.value = merge(&own.value, &entry.value),
             None => drop(entries.insert(key.clone(), entry.clone())),
         }
     }
     Node::new(over.at.clone(), Content::Map(entries))
+}
+
+/// A list of tasks as a map, so that `default` can give part of a task. A faulty list is left to be reported.
+fn by_id(tasks: &Node) -> Node {
+    let entry = |task: &Node| {
+        let id = task.get("task_id")?;
+        Some((id.text().ok()?.into(), Entry { key_at: id.at.clone(), value: task.clone() }))
+    };
+    let entries: Entries = tasks.one_or_many().iter().filter_map(entry).collect();
+    let is_whole = tasks.is_list() && entries.len() == tasks.one_or_many().len();
+    if is_whole { Node::new(tasks.at.clone(), Content::Map(entries)) } else { tasks.clone() }
 }

@@ -72,15 +72,10 @@ def test_a_run_executes_its_file_once_and_libraries_stay_imported(local_home):
     assert (len(libraries), len(files), len(tasks)) == (1, 2, 10)
 
 
-def test_a_file_is_executed_again_after_thirty_seconds(project):
-    body = """
-        @task
-        def step(): time.sleep(2); return NOW
-        chain(*[step.override(task_id=f"t{n}")() for n in range(17)])
-    """
-    project.write({"dags/a.py": dag_file(body, "NOW = time.time()")})
-    times = TestRun(project).values
-    assert times["t0"] == times["t1"] < times["t16"]
+def test_a_file_is_executed_again_when_it_has_grown_old(project):
+    file = dag_file(in_a_chain("time.sleep(0.3) or NOW", 3), "NOW = time.time()")
+    times = TestRun(project.write({"dags/a.py": file, "leeward.toml": "reload_interval = 0.2"})).values
+    assert times["t0"] < times["t1"] < times["t2"]
 
 
 def test_a_file_is_executed_again_when_a_variable_that_it_read_changes(home):

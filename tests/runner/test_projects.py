@@ -105,6 +105,12 @@ def test_mwaas_requirements_are_installed_once_and_without_airflow(own_cache):
     assert TestRun(project, env={"PATH": "/nowhere"}).values["only"] == ["1.0\n", "2", []]
 
 
+def test_a_yaml_task_can_run_an_installed_command(own_cache):
+    yaml = "example:\n  tasks:\n    only: {operator: bash, bash_command: gadget}\n"
+    own_cache.write({"dags/a.py": None, "dags/a.yaml": yaml, "requirements.txt": "wheels/gadget-1.0-py3-none-any.whl"})
+    assert TestRun(own_cache).values == {"only": "1.0"}
+
+
 def test_a_lock_file_decides_the_versions(own_cache):
     pyproject = """
         [project]

@@ -16,7 +16,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use parking_lot::Mutex;
 
 use crate::code::{Code, CodeStore};
-use crate::environment::Interpreter;
+use crate::environment::{Interpreter, Requirements};
 use crate::masks::Masks;
 use crate::process::{Child, Libraries, Module, Warm};
 use crate::project::Project;
@@ -42,6 +42,8 @@ pub struct Runtime {
     pub(crate) warm: Arc<Warm>,
     libraries: Mutex<LruCache<FileVersion, Arc<Libraries>>>,
     masks: Masks,
+    /// With none, a Bash task has no use for Python.
+    has_packages: bool,
     is_tidying: AtomicBool,
     this: Weak<Self>,
 }
@@ -53,6 +55,7 @@ impl Runtime {
         let project = Arc::new(project);
         let environment = Arc::new(project.native_variables());
         Arc::new_cyclic(|this| Self {
+            has_packages: Requirements::of(&project).is_ok_and(|requirements| requirements.has_own),
             masks: masks_for(&environment),
             place: Workplace { root: project.root.clone(), environment, cloud: options.cloud },
             code: CodeStore::new(options.code),
@@ -80,6 +83,15 @@ impl Runtime {
         self.parents.clear();
         self.workers.clear();
         self.warm.shut_down().await;
+    }
+
+    /// For a native Bash task, which may run a command that the project's packages install.
+    pub(crate) async fn shell(&self) -> Result<Workplace> {
+        let mut place = self.place.clone();
+        if self.has_packages {
+            place.environment = self.warm.environment().await?.shell_variables;
+        }
+        Ok(place)
     }
 
     pub(crate) fn secrets(&self, stored: Arc<dyn Secrets>) -> Arc<UserSecrets> {

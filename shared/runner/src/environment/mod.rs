@@ -7,12 +7,13 @@ mod uv;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, iter};
 
 use anyhow::{Context, Result};
 
 pub(crate) use self::requirements::Requirements;
-use crate::project::{Project, read_text};
+use crate::project::{Project, Variables, read_text};
 
 const SUPPORTED_PYTHONS: &str = ">=3.9,<3.14";
 
@@ -22,6 +23,21 @@ pub struct Interpreter {
     pub executable: PathBuf,
     /// Where they are, if not in the interpreter's own environment.
     pub site_packages: Option<PathBuf>,
+}
+
+impl Interpreter {
+    /// PATH and PYTHONPATH. `first` leads the latter.
+    fn search_paths(&self, project: &Project, first: &[PathBuf]) -> Result<Variables> {
+        let inherited = |name| project.variable(name).into_iter().flat_map(env::split_paths);
+        let installed = self.site_packages.iter().map(|folder| folder.join("bin"));
+        let scripts = installed.chain(self.executable.parent().map(Path::to_owned)).chain(inherited("PATH"));
+        let imports = first.iter().cloned().chain(inherited("PYTHONPATH")).chain(self.site_packages.clone());
+        let paths = [("PATH", env::join_paths(scripts)?), ("PYTHONPATH", env::join_paths(imports)?)];
+        let given = paths.iter().filter(|(_, folders)| !folders.is_empty());
+        Ok(given
+            .map(|(name, folders)| ((*name).to_owned(), folders.to_string_lossy().into_owned()))
+            .collect())
+    }
 }
 
 /// Another machine, in uv's words, such as `3.13` and `x86_64-manylinux_2_34`.
@@ -104,34 +120,30 @@ pub(crate) struct Environment {
     pub interpreter: Interpreter,
     /// Holds our `airflow` and `leeward`.
     pub package: PathBuf,
+    /// Those of a native task, with the commands that the packages install on the PATH.
+    pub shell_variables: Arc<Variables>,
 }
 
 impl Environment {
     /// Blocks while it installs. Once that is done it only reads files.
     pub fn prepare(project: &Project, given: Option<Interpreter>) -> Result<Self> {
         let interpreter = given.map_or_else(|| virtual_environment(project), Ok)?;
-        Ok(Self { interpreter, package: package::folder(&project.cache)? })
+        let mut variables = project.native_variables();
+        variables.extend(interpreter.search_paths(project, &[])?);
+        Ok(Self {
+            interpreter,
+            package: package::folder(&project.cache)?,
+            shell_variables: Arc::new(variables),
+        })
     }
 
     /// The interpreter, in the project's root and with a task's variables. `first` leads the import path.
     pub fn command(&self, project: &Project, first: &[PathBuf]) -> Result<Command> {
-        let Interpreter { executable, site_packages } = &self.interpreter;
-        let inherited = |name| project.variable(name).into_iter().flat_map(env::split_paths);
-        let scripts = site_packages
-            .iter()
-            .map(|folder| folder.join("bin"))
-            .chain(executable.parent().map(Path::to_owned));
-        let imports: Vec<_> =
-            first.iter().cloned().chain(inherited("PYTHONPATH")).chain(site_packages.clone()).collect();
-
-        let mut command = Command::new(executable);
+        let mut command = Command::new(&self.interpreter.executable);
         command.current_dir(&project.root).env_clear().envs(project.task_variables());
         command.env_remove("PYTHONHOME").env_remove("VIRTUAL_ENV");
-        command.env("PATH", env::join_paths(scripts.chain(inherited("PATH")))?);
+        command.envs(self.interpreter.search_paths(project, first)?);
         command.envs(uv::find(project).map(|uv| ("LEEWARD_UV", uv)));
-        if !imports.is_empty() {
-            command.env("PYTHONPATH", env::join_paths(imports)?);
-        }
         Ok(command)
     }
 

@@ -59,6 +59,8 @@ pub struct Requirements {
     pub airflow: Option<Flavor>,
     /// Airflow's published constraints were named, and are left out.
     pub dropped_constraints: bool,
+    /// The project asks for packages of its own.
+    pub has_own: bool,
     /// Other files that decide what is installed.
     inputs: Vec<PathBuf>,
 }
@@ -75,6 +77,9 @@ impl Requirements {
                 }
             }
         }
+        requirements.has_own = !(requirements.lines.is_empty()
+            && requirements.pyproject.is_none()
+            && project.settings.packages.is_empty());
         let sets: &[&str] = match project.settings.preinstalled {
             Preinstalled::None => &[BASE],
             Preinstalled::Airflow => &[BASE, WITH_AIRFLOW],

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use chrono::Utc;
+use leeward_core::model::{Body, TaskDef};
 use leeward_core::time::Span;
 use leeward_core::turn::Outcome;
 use leeward_engine::runner::{Answer, Job, Question, RawReport};
@@ -18,7 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use self::execution::Subject;
 use self::host::MaskingHost;
-use self::limits::{interruption, last_moment};
+use self::limits::{Interruption, interruption, last_moment};
 pub use self::parents::Parents;
 pub use self::workers::Workers;
 use crate::process::{Command, Death, Message};
@@ -42,7 +43,7 @@ pub async fn run(runtime: &Runtime, job: Job) -> RawReport {
         job: Some(&job),
     };
     let native = match leeward_native::handles(&job.launch, task) {
-        true => Box::pin(in_rust(&subject, &job)).await.transpose(),
+        true => Box::pin(in_rust(&subject, &job, task)).await.transpose(),
         false => None,
     };
     let result = match native {
@@ -67,10 +68,20 @@ pub async fn run(runtime: &Runtime, job: Job) -> RawReport {
 }
 
 /// `None` if a template needs Python.
-async fn in_rust(subject: &Subject<'_>, job: &Job) -> Result<Option<RawReport>> {
+async fn in_rust(subject: &Subject<'_>, job: &Job, task: Option<&TaskDef>) -> Result<Option<RawReport>> {
     let grace = subject.conversation().grace;
+    let mut place = subject.runtime.place.clone();
+    if task.is_some_and(|task| matches!(&task.body, Body::Native(call) if call.operator == "bash")) {
+        match job.stop.run_until_cancelled(subject.runtime.shell()).await {
+            Some(Ok(shell)) => place = shell,
+            Some(Err(error)) => {
+                log_error(job, &format!("The command runs without the project's packages: {error:#}")).await
+            }
+            None => bail!("{}", Interruption::Stopped),
+        }
+    }
     let inner = Job { stop: job.stop.child_token(), ..job.clone() };
-    let mut turn = pin!(leeward_native::run(&inner, &subject.runtime.place));
+    let mut turn = pin!(leeward_native::run(&inner, &place));
     let why = tokio::select! {
         biased;
         report = &mut turn => return Ok(report),

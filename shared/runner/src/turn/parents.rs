@@ -51,11 +51,10 @@ impl Parents {
             self.forget(job);
         }
 
+        let life = LONGEST_LIFE.min(subject.runtime.project.settings.reload_interval);
         let mut parent = run.parent.take();
         if let Some((process, execution)) = &parent
-            && !(process.is_alive()
-                && execution.began.elapsed() < LONGEST_LIFE
-                && subject.adopt(execution).await)
+            && !(process.is_alive() && execution.began.elapsed() < life && subject.adopt(execution).await)
         {
             parent = None;
         }

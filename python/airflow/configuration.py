@@ -38,6 +38,7 @@ _DEFAULTS = {
         "email_conn_id": "smtp_default",
         "ssl_context": "default",
     },
+    "kubernetes_executor": {"namespace": "default", "worker_container_repository": "", "worker_container_tag": ""},
     "logging": {"logging_level": "INFO", "remote_logging": "False", "remote_base_log_folder": ""},
     "operators": {"default_deferrable": "False", "default_owner": "airflow", "default_queue": "default"},
     "secrets": {"backend": "", "backend_kwargs": ""},
@@ -58,6 +59,7 @@ _SAME_SETTING = [
     [("api", "base_url"), ("webserver", "base_url")],
     [("core", "max_active_tasks_per_dag"), ("core", "dag_concurrency")],
     [("database", "sql_alchemy_conn"), ("core", "sql_alchemy_conn")],
+    [("kubernetes_executor", "namespace"), ("kubernetes", "namespace")],
     [("logging", "base_log_folder"), ("core", "base_log_folder")],
     [("logging", "logging_level"), ("core", "logging_level")],
 ]

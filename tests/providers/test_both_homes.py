@@ -9,7 +9,7 @@ def test_a_project_with_providers_and_plugins(home, postgres, web, inbox):
     home.run("connections", "add", home.id("warehouse"), "--conn-uri", postgres)
     home.deploy(
         {
-            "requirements.txt": "apache-airflow-providers-http==6.5.0\napache-airflow-providers-postgres==7.1.2",
+            "requirements.txt": "uv\napache-airflow-providers-http==6.5.0\napache-airflow-providers-postgres==7.1.2",
             "airflow.cfg": f"[smtp]\nsmtp_host = 127.0.0.1\nsmtp_port = {inbox.port}\nsmtp_starttls = False",
             "plugins/numbers_plugin.py": """
                 from airflow.plugins_manager import AirflowPlugin
@@ -34,6 +34,10 @@ def test_a_project_with_providers_and_plugins(home, postgres, web, inbox):
                     query = "select {{ macros.numbers.double(21) }}"
                     rows = PostgresOperator(task_id="query", postgres_conn_id="warehouse_UNIQUE", sql=query).output
 
+                    @task.virtualenv(system_site_packages=False)
+                    def alone(rows):
+                        return rows
+
                     @task.virtualenv
                     def in_virtualenv(rows):
                         from airflow.hooks.base import BaseHook
@@ -44,7 +48,7 @@ def test_a_project_with_providers_and_plugins(home, postgres, web, inbox):
                     def in_external(text):
                         return text.upper()
 
-                    subject = in_external(in_virtualenv(rows))
+                    subject = in_external(in_virtualenv(alone(rows)))
                     EmailOperator(task_id="mail", to="team@example.com", subject=subject, html_content="done")
             """,
         }

@@ -50,7 +50,7 @@ def test_an_environment_is_made_once_and_holds_only_its_requirements(project, ru
         assert expected in ended.log
 
 
-def test_outcomes_in_another_python(run_dag, tmp_path):
+def test_outcomes_in_another_python(run_dag):
     ended = run_dag(
         f"""
         from airflow.decorators import task
@@ -70,7 +70,6 @@ def test_outcomes_in_another_python(run_dag, tmp_path):
             python_callable=whole_context,
             string_args=["x"],
             op_kwargs={{"given": "{{{{ ds }}}}"}},
-            venv_cache_path="{tmp_path}",
         )
 
         @task.external_python(python=python, skip_on_exit_code=7)

@@ -17,6 +17,8 @@ KEPT = {
         macros  .sdk.execution_time.macros
         models.taskmixin  .sdk.definitions._internal.mixins
         notifications.basenotifier  .sdk.bases.notifier
+        partition_mappers.base  .sdk
+        partition_mappers.window  .sdk
         secrets  leeward.secrets_backend
         secrets.base_secrets  leeward.secrets_backend
         security.permissions  +server
@@ -190,7 +192,7 @@ DROPPED = {
 # Modules outside `airflow.sdk` that only Airflow 3 has.
 ADDED = """
     airflow.api_fastapi airflow.dag_processing.bundles airflow.dag_processing.dagbag airflow.models.asset
-    airflow.task.trigger_rule airflow.task.weight_rule airflow.timetables.assets
+    airflow.partition_mappers airflow.task.trigger_rule airflow.task.weight_rule airflow.timetables.assets
 """
 
 # Names that Airflow 3 lacks, in modules that it has.

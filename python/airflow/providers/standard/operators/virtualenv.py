@@ -137,6 +137,8 @@ class PythonVirtualenvOperator(_BasePythonVirtualenvOperator):
         # The project's compiled packages fit only its own version of Python.
         sees_project_packages = self.system_site_packages and is_this_python
         requirements = sorted(map(str, self.requirements))
+        if sees_project_packages and not requirements:
+            return self.call_in(sys.executable, sys.path)
         if self.serializer != "pickle" and not sees_project_packages:
             requirements.append(self.serializer)
         recipe = environments.Recipe(

@@ -1,5 +1,7 @@
 """The roles, on an emulator that enforces them."""
 
+import re
+
 import pytest
 
 from harness.aws import AwsHome
@@ -59,6 +61,11 @@ def test_a_run_ends_with_roles_enforced_and_tasks_are_denied_the_engine_s_tables
         )
         # MiniStack ignores the exec wrapper, but its functions can find Python on this machine.
         template = packaged_template().replace("Runtime: python3.13", "Runtime: provided.al2023")
+        # It also gives a secret's name where CloudFormation gives its ARN.
+        arn = r'\1 !Sub "arn:aws:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${\2}-*"'
+        template = re.sub(r"(Resource:| -) !Ref (EncryptionKey|AdminPassword)", arn, template)
+        # And it has an action of its own for a batch, which on AWS sqs:SendMessage covers.
+        template = template.replace("[sqs:SendMessage,", "[sqs:SendMessage, sqs:SendMessageBatch,")
         stack = Stack(emulator, "roles", template).deploy(TaskPolicyArns=policy)
 
         home = AwsHome(project, stack)

@@ -1,7 +1,5 @@
 """What a task finds in the worker."""
 
-import json
-
 import pytest
 
 pytestmark = pytest.mark.aws

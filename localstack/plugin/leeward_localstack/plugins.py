@@ -1,7 +1,12 @@
 """The entry points. LocalStack loads them at start, so each imports its service only when first used."""
 
+from botocore.config import Config
 from localstack.services.lambda_.invocation.plugins import RuntimeExecutorPlugin
 from localstack.services.plugins import Service, aws_provider
+
+# LocalStack calls itself to create a function. On a busy machine that can take over a minute, and the retry then
+# fails the stack because the function exists.
+Config.OPTION_DEFAULTS["read_timeout"] = 600
 
 
 class ProcessExecutorPlugin(RuntimeExecutorPlugin):

@@ -5,6 +5,7 @@ pub mod auth;
 mod error;
 mod http;
 mod origin;
+mod pages;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,7 +51,7 @@ impl App {
 
 /// The API and the pages.
 pub fn router(app: App) -> Router {
-    api::routes().into_router().with_state(app)
+    api::routes().into_router().merge(pages::router(&app)).with_state(app)
 }
 
 /// The API alone.

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use utoipa::ToSchema;
 
-pub(crate) use self::request::identify;
+pub(crate) use self::request::{identify, is_cross_site};
 pub use self::request::{session_cookie, sign_out};
 pub use self::sessions::Session;
 pub use self::tokens::{NewToken, Token};

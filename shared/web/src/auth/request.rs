@@ -39,7 +39,7 @@ fn credential(headers: &HeaderMap) -> Option<Credential> {
 }
 
 /// Whether a browser says that another site's page made the request.
-fn is_cross_site(headers: &HeaderMap) -> bool {
+pub(crate) fn is_cross_site(headers: &HeaderMap) -> bool {
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     match (text("sec-fetch-site"), text("origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),

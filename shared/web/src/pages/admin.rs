@@ -26,47 +26,94 @@ pub struct Wanted {
 
 impl Wanted {
     /// `items` are pairs of a name and what the template shows.
-    fn view(self, template: &'static str, paging: Paging, items: impl Iterator<Item = (String, Value)>) -> Result<View> {
+    fn view(
+        self,
+        template: &'static str,
+        paging: Paging,
+        items: impl Iterator<Item = (String, Value)>,
+    ) -> Result<View> {
         let (search, mut items) = (Search { search: self.search }, items);
         let Some(edited) = self.edit else {
             let list = paging.of(ROWS, items.filter(|(name, _)| search.finds(name))).map(|(_, item)| item);
             return Ok(View::new(template, json!({"list": list, "search": search.search})));
         };
-        let missing = || ApiError::not_found(format!("There is no '{edited}' to edit. It may have been deleted."));
-        let item = if edited.is_empty() { json!({}) } else { items.find(|(name, _)| *name == edited).ok_or_else(missing)?.1 };
+        let missing =
+            || ApiError::not_found(format!("There is no '{edited}' to edit. It may have been deleted."));
+        let item = if edited.is_empty() {
+            json!({})
+        } else {
+            items.find(|(name, _)| *name == edited).ok_or_else(missing)?.1
+        };
         Ok(View::new(template, json!({"item": item, "is_form": true, "is_new": edited.is_empty()})))
     }
 }
 
-pub async fn connections(State(app): State<App>, user: User, Query(wanted): Query<Wanted>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn connections(
+    State(app): State<App>,
+    user: User,
+    Query(wanted): Query<Wanted>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     user.require(Role::Operator)?;
     let connections = app.engine.vault().list::<Connection>().await?;
-    wanted.view("admin/connections.html", paging, connections.iter().map(|one| (one.conn_id.clone(), json!(one.masked()))))
+    wanted.view(
+        "admin/connections.html",
+        paging,
+        connections.iter().map(|one| (one.conn_id.clone(), json!(one.masked()))),
+    )
 }
 
-pub async fn variables(State(app): State<App>, user: User, Query(wanted): Query<Wanted>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn variables(
+    State(app): State<App>,
+    user: User,
+    Query(wanted): Query<Wanted>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     user.require(Role::Operator)?;
     let item = |Variable { key, value, description }| {
         let item = json!({"key": key, "value": mask_variable(&key, &value), "description": description});
         (key, item)
     };
-    wanted.view("admin/variables.html", paging, app.engine.vault().list::<Variable>().await?.into_iter().map(item))
+    wanted.view(
+        "admin/variables.html",
+        paging,
+        app.engine.vault().list::<Variable>().await?.into_iter().map(item),
+    )
 }
 
-pub async fn pools(State(app): State<App>, user: User, Query(wanted): Query<Wanted>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn pools(
+    State(app): State<App>,
+    user: User,
+    Query(wanted): Query<Wanted>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     if wanted.edit.is_some() {
         user.require(Role::Operator)?;
     }
     let item = |PoolStatus { name, settings, occupied, waiting }| {
-        (name.to_string(), json!({"name": name, "settings": settings, "occupied": occupied, "waiting": waiting}))
+        (
+            name.to_string(),
+            json!({"name": name, "settings": settings, "occupied": occupied, "waiting": waiting}),
+        )
     };
-    Ok(wanted.view("admin/pools.html", paging, app.engine.pools().await?.into_iter().map(item))?.watchful(false))
+    Ok(wanted
+        .view("admin/pools.html", paging, app.engine.pools().await?.into_iter().map(item))?
+        .watchful(false))
 }
 
-pub async fn users(State(app): State<App>, user: User, Query(wanted): Query<Wanted>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn users(
+    State(app): State<App>,
+    user: User,
+    Query(wanted): Query<Wanted>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     user.require(Role::Admin)?;
     let accounts = app.accounts.users().await?;
-    wanted.view("admin/users.html", paging, accounts.iter().map(|account| (account.username.clone(), json!(account))))
+    wanted.view(
+        "admin/users.html",
+        paging,
+        accounts.iter().map(|account| (account.username.clone(), json!(account))),
+    )
 }
 
 pub async fn tokens(State(app): State<App>, user: User, Query(paging): Query<Paging>) -> Result<View> {
@@ -76,16 +123,34 @@ pub async fn tokens(State(app): State<App>, user: User, Query(paging): Query<Pag
     Ok(View::new("admin/tokens.html", json!({"list": paging.of(ROWS, tokens)})))
 }
 
-pub async fn events(State(app): State<App>, user: User, Query(search): Query<Search>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn events(
+    State(app): State<App>,
+    user: User,
+    Query(search): Query<Search>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     user.require(Role::Operator)?;
     let matches = |entry: &AuditEntry| {
-        let texts = [Some(&*entry.event), entry.user.as_deref(), entry.dag_id.as_deref(), entry.run_id.as_deref(), entry.task_id.as_deref(), entry.detail.as_deref()];
+        let texts = [
+            Some(&*entry.event),
+            entry.user.as_deref(),
+            entry.dag_id.as_deref(),
+            entry.run_id.as_deref(),
+            entry.task_id.as_deref(),
+            entry.detail.as_deref(),
+        ];
         std::future::ready(texts.into_iter().flatten().any(|text| search.finds(text)))
     };
     let entries = app.engine.audit_log(None, None, true).take(AUDIT_SEARCHED).try_filter(matches);
     let list = paging.of_stream(entries).await?;
-    let list = list.map(|entry| AuditEntry { detail: entry.detail.as_deref().map(|detail| text::shorten(detail, 400)), ..entry });
-    Ok(View::new("admin/events.html", json!({"list": list, "search": search.search, "searched": AUDIT_SEARCHED})))
+    let list = list.map(|entry| AuditEntry {
+        detail: entry.detail.as_deref().map(|detail| text::shorten(detail, 400)),
+        ..entry
+    });
+    Ok(View::new(
+        "admin/events.html",
+        json!({"list": list, "search": search.search, "searched": AUDIT_SEARCHED}),
+    ))
 }
 
 pub async fn plugins(State(app): State<App>) -> Result<View> {

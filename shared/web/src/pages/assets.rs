@@ -43,9 +43,14 @@ pub fn event_row(event: &AssetEvent) -> Value {
     })
 }
 
-pub async fn list(State(app): State<App>, Query(search): Query<Search>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn list(
+    State(app): State<App>,
+    Query(search): Query<Search>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     let assets = app.engine.assets().await?;
-    let found = assets.iter().filter(|known| search.finds(&known.asset.name) || search.finds(&known.asset.uri));
+    let found =
+        assets.iter().filter(|known| search.finds(&known.asset.name) || search.finds(&known.asset.uri));
     let data = json!({"list": paging.of(ROWS, found).map(row), "search": search.search});
     Ok(View::new("assets/list.html", data).watchful(false))
 }
@@ -56,7 +61,11 @@ pub async fn graph(State(app): State<App>, Query(search): Query<Search>) -> Resu
     Ok(View::new("assets/graph.html", json!({"graph": draw(&found).await?, "search": search.search})))
 }
 
-pub async fn asset(State(app): State<App>, Path(number): Path<u64>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn asset(
+    State(app): State<App>,
+    Path(number): Path<u64>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     let assets = app.engine.assets().await?;
     let known = assets.iter().find(|known| asset_number(&known.asset.name) == number);
     let known = known.ok_or_else(|| ApiError::not_found("No DAG names this asset, and it has no events."))?;
@@ -85,9 +94,16 @@ async fn draw(assets: &[&KnownAsset]) -> Result<Value> {
         ..Face::default()
     };
     let asset_faces = assets.iter().map(|KnownAsset { asset, .. }| {
-        face(&asset.name, if asset.is_alias { "alias" } else { "asset" }, "asset", vec!["assets", &numbers[&asset.name]])
+        face(
+            &asset.name,
+            if asset.is_alias { "alias" } else { "asset" },
+            "asset",
+            vec!["assets", &numbers[&asset.name]],
+        )
     });
-    let faces: Vec<_> = asset_faces.chain(dags.iter().map(|dag_id| face(dag_id, "DAG", "stack", vec!["dags", dag_id]))).collect();
+    let faces: Vec<_> = asset_faces
+        .chain(dags.iter().map(|dag_id| face(dag_id, "DAG", "stack", vec!["dags", dag_id])))
+        .collect();
     let nodes = faces.iter().map(|face| Node { parent: None, letters: face.title.chars().count() }).collect();
     Ok(json!({"diagram": lay_out(nodes, links).await?, "faces": faces}))
 }

@@ -23,7 +23,8 @@ struct Asset {
 }
 
 static ASSETS: LazyLock<[Asset; 3]> = LazyLock::new(|| {
-    let read = |path: String| String::from_utf8_lossy(&Files::get(&path).expect("an asset").data).into_owned();
+    let read =
+        |path: String| String::from_utf8_lossy(&Files::get(&path).expect("an asset").data).into_owned();
     let styles = STYLES.map(|name| read(format!("styles/{name}.css"))).concat() + &glyphs::styles();
     let scripts = SCRIPTS.map(|name| read(format!("scripts/{name}.js"))).concat();
     [
@@ -44,5 +45,6 @@ pub async fn serve(Path((version, name)): Path<(String, String)>) -> Response {
         return StatusCode::NOT_FOUND.into_response();
     };
     let keeping = if version == *VERSION { "public, max-age=31536000, immutable" } else { "no-store" };
-    ([(header::CONTENT_TYPE, asset.media_type), (header::CACHE_CONTROL, keeping)], asset.text.as_str()).into_response()
+    ([(header::CONTENT_TYPE, asset.media_type), (header::CACHE_CONTROL, keeping)], asset.text.as_str())
+        .into_response()
 }

@@ -40,7 +40,8 @@ fn drawing(state: TaskState) -> String {
 pub fn styles() -> String {
     const RESERVED: &AsciiSet = &CONTROLS.add(b'#');
     let rule = |state| {
-        let image = format!("<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'>{}</svg>", drawing(state));
+        let image =
+            format!("<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'>{}</svg>", drawing(state));
         let (tone, image) = (look(state).0, utf8_percent_encode(&image, RESERVED));
         format!(".{state} {{ --tone: {tone}; --glyph: url(\"data:image/svg+xml,{image}\"); }}\n")
     };

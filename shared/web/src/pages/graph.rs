@@ -57,7 +57,9 @@ pub async fn lay_out(nodes: Vec<Node>, links: Links) -> anyhow::Result<Option<Di
     }
     let (sender, receiver) = tokio::sync::oneshot::channel();
     // The layout crate recurses as deep as the longest chain, which is too deep for a runtime's thread.
-    std::thread::Builder::new().stack_size(64 << 20).spawn(move || sender.send(diagram::draw(&nodes, &links)))?;
+    std::thread::Builder::new()
+        .stack_size(64 << 20)
+        .spawn(move || sender.send(diagram::draw(&nodes, &links)))?;
     receiver.await.context("laying out a graph").map(Some)
 }
 
@@ -85,7 +87,11 @@ async fn draw(graph: &Graph, folding: &Folding) -> anyhow::Result<Picture> {
     Ok(Picture { search: folding.search.clone(), found, outline, diagram })
 }
 
-pub async fn picture(definition: &DefinitionId, graph: &Graph, folding: Folding) -> anyhow::Result<Arc<Picture>> {
+pub async fn picture(
+    definition: &DefinitionId,
+    graph: &Graph,
+    folding: Folding,
+) -> anyhow::Result<Arc<Picture>> {
     let key = (definition.clone(), folding);
     if let Some(picture) = PICTURES.lock().get(&key) {
         return Ok(picture.clone());
@@ -101,7 +107,9 @@ impl Picture {
         let run = run.filter(|(run, _)| run.graph().len() == graph.len());
         let drawn = self.outline.entries.iter().filter(|_| self.diagram.is_some());
         let faces = drawn.map(|entry| Face {
-            found: !self.search.is_empty() && entry.kind == Kind::Task && self.found.contains(&entry.tasks[0]),
+            found: !self.search.is_empty()
+                && entry.kind == Kind::Task
+                && self.found.contains(&entry.tasks[0]),
             ..face(graph, entry, run)
         });
         json!({
@@ -116,7 +124,8 @@ impl Picture {
 fn face<'a>(graph: &'a Graph, entry: &'a Entry, run: Option<(&'a Run, Time)>) -> Face<'a> {
     let first = entry.tasks[0];
     let tally = run.map(|(run, _)| entry.tasks.iter().map(|&task| run.tally(task)).collect::<Tally>());
-    let progress = tally.map(|tally| format!("{} of {} done", tally.total() - tally.unfinished(), tally.total()));
+    let progress =
+        tally.map(|tally| format!("{} of {} done", tally.total() - tally.unfinished(), tally.total()));
     let mut face = Face {
         id: &entry.id,
         title: text::shorten(&entry.title, LONGEST_TITLE),
@@ -140,7 +149,8 @@ fn face<'a>(graph: &'a Graph, entry: &'a Entry, run: Option<(&'a Run, Time)>) ->
         Some((None, _)) => progress.unwrap_or_default(),
         Some((Some(instance), now)) if instance.state != TaskState::None => {
             let took = text::seconds(instance.started_at, instance.ended_at, now).map(text::duration);
-            let is_timed = matches!(instance.state, TaskState::Success | TaskState::Failed | TaskState::Running);
+            let is_timed =
+                matches!(instance.state, TaskState::Success | TaskState::Failed | TaskState::Running);
             let took = took.filter(|_| is_timed).map(|took| format!(" · {took}")).unwrap_or_default();
             text::words(instance.state.into()) + &took
         }

@@ -38,7 +38,8 @@ pub struct Piece<'a> {
 /// The pieces of each line.
 pub fn lines<'a>(file: &str, source: &'a str) -> Vec<Vec<Piece<'a>>> {
     let source = source.trim_end();
-    let language: &'static Regex = if file.ends_with(".yaml") || file.ends_with(".yml") { &YAML } else { &PYTHON };
+    let language: &'static Regex =
+        if file.ends_with(".yaml") || file.ends_with(".yml") { &YAML } else { &PYTHON };
     let mut lines = vec![Vec::new()];
     let mut add = |class, text: &'a str| {
         for (index, text) in text.split('\n').enumerate() {
@@ -71,7 +72,10 @@ mod tests {
         let lines = lines("dags/x.py", "x = '''a\r\n# if'''  # done\r\n");
         let piece = |class, text| Piece { class, text };
         assert_eq!(lines[0], [piece(None, "x = "), piece(Some("string"), "'''a")]);
-        assert_eq!(lines[1], [piece(Some("string"), "# if'''"), piece(None, "  "), piece(Some("comment"), "# done")]);
+        assert_eq!(
+            lines[1],
+            [piece(Some("string"), "# if'''"), piece(None, "  "), piece(Some("comment"), "# done")]
+        );
     }
 
     #[test]

@@ -51,7 +51,8 @@ pub async fn home(State(App { engine, .. }): State<App>, Query(paging): Query<Pa
     dags.retain(|dag| !dag.paused);
     failed.retain(|run| run.ended_at > Some(now - DAY));
     failed.sort_by_key(|run| std::cmp::Reverse(run.ended_at));
-    let (running, queued): (Vec<_>, Vec<_>) = active.into_iter().partition(|run| run.state == RunState::Running);
+    let (running, queued): (Vec<_>, Vec<_>) =
+        active.into_iter().partition(|run| run.state == RunState::Running);
 
     let look = |run: &Run| (rows::progress(run.total_tally()), approvals(run, now), overdue(run, now));
     let opened = super::run::read_each(&engine, running.iter().take(OPENED), look).await?;
@@ -66,9 +67,11 @@ pub async fn home(State(App { engine, .. }): State<App>, Query(paging): Query<Pa
     let late_count = late.len();
     let late = try_join_all(late.into_iter().take(SHOWN).map(|late| explain(&engine, late))).await?;
 
-    let mut upcoming: Vec<_> = dags.iter().filter(|dag| dag.next.is_some_and(|slot| slot.run_after > now - GRACE)).collect();
+    let mut upcoming: Vec<_> =
+        dags.iter().filter(|dag| dag.next.is_some_and(|slot| slot.run_after > now - GRACE)).collect();
     upcoming.sort_by_key(|dag| dag.next.map(|slot| slot.run_after));
-    let errors = project.broken.iter().flat_map(|file| file.errors.iter().map(move |error| (&file.file, error)));
+    let errors =
+        project.broken.iter().flat_map(|file| file.errors.iter().map(move |error| (&file.file, error)));
     let count = |count: usize| if count < COUNTED { count.to_string() } else { format!("{COUNTED}+") };
     let failed_rows: Vec<_> = failed.iter().take(SHOWN).map(|run| rows::run(run, now)).collect();
     let data = json!({
@@ -114,15 +117,23 @@ fn overdue(run: &Run, now: Time) -> Option<Late> {
         let def = graph.task(task);
         Some((info.run_after + def.sla?, format!("Task '{}' is past its SLA.", def.task_id)))
     });
-    let (due, reason) = deadlines.chain(slas).min().filter(|(due, _)| *due < now && info.backfill.is_none())?;
-    Some(Late { dag_id: info.dag_id.to_string(), run_id: Some(info.run_id.to_string()), due, reason: Some(reason) })
+    let (due, reason) =
+        deadlines.chain(slas).min().filter(|(due, _)| *due < now && info.backfill.is_none())?;
+    Some(Late {
+        dag_id: info.dag_id.to_string(),
+        run_id: Some(info.run_id.to_string()),
+        due,
+        reason: Some(reason),
+    })
 }
 
 async fn explain(engine: &Engine, late: Late) -> Result<Late> {
     let dag_id = late.dag_id.as_str().into();
     let why = match (&late.reason, &late.run_id) {
         (Some(_), _) => return Ok(late),
-        (None, Some(run_id)) => engine.why_run(&engine.find_run(&dag_id, &run_id.as_str().into()).await?, 0).await?.why,
+        (None, Some(run_id)) => {
+            engine.why_run(&engine.find_run(&dag_id, &run_id.as_str().into()).await?, 0).await?.why
+        }
         (None, None) => engine.why_dag(&dag_id).await?,
     };
     Ok(Late { reason: Some(why.reason), ..late })
@@ -132,7 +143,9 @@ fn approvals(run: &Run, now: Time) -> Vec<Value> {
     let asking = run.instances().filter_map(|place| {
         let Until::Approval(approval) = &place.2.waiting.as_ref()?.wait.until else { return None };
         let run_row = json!({"dag_id": run.info().dag_id, "run_id": run.info().run_id});
-        Some(json!({"run": run_row, "instance": rows::instance(run, place, now), "subject": approval.subject}))
+        Some(
+            json!({"run": run_row, "instance": rows::instance(run, place, now), "subject": approval.subject}),
+        )
     });
     asking.take(SHOWN.min(run.total_tally().count(TaskState::Deferred) as usize)).collect()
 }

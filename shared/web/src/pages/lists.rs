@@ -42,7 +42,8 @@ impl DagFilter {
             (false, true) => Show::Paused,
             (false, false) => Show::Active,
         };
-        self.show.map_or(!dag.stale, |show| show == standing) && (self.tags.is_empty() || dag.card.tags.contains(&self.tags))
+        self.show.map_or(!dag.stale, |show| show == standing)
+            && (self.tags.is_empty() || dag.card.tags.contains(&self.tags))
     }
 }
 

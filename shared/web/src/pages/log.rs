@@ -20,7 +20,8 @@ const SEARCH_BYTES: usize = 4 << 20;
 const LEAD_BYTES: usize = 2000;
 const AROUND_BYTES: usize = 200;
 
-static ESCAPES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]|\r$").expect("a valid pattern"));
+static ESCAPES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]|\r$").expect("a valid pattern"));
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x) ^(?<stamp>\[?\d{4}-\d\d-\d\d[T\ ,][\d:.,+\ -]*Z?\]?)? (?:\ ?\{\S*\})? \ ?
         (?: (?<error>ERROR|CRITICAL|Traceback\ \() | (?<warning>WARNING) )?";
@@ -101,7 +102,8 @@ pub async fn view(
             (leading, start, end)
         }
         None => {
-            let to = choice.to.unwrap_or(log.bytes().saturating_sub(choice.back.unwrap_or(0))).min(log.bytes());
+            let to =
+                choice.to.unwrap_or(log.bytes().saturating_sub(choice.back.unwrap_or(0))).min(log.bytes());
             let from = to.saturating_sub(PAGE_BYTES);
             lines(&log.read(from..to).await?, from, true, from > 0)
         }
@@ -117,14 +119,22 @@ async fn search(log: &LogIndex, wanted: &str, mut from: usize) -> Result<Value> 
     while from < log.bytes() && matches.len() < MOST_MATCHES {
         let bytes = log.read(from..from + SEARCH_BYTES).await?;
         // The next stretch begins with the line that this one cuts.
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').filter(|_| from + bytes.len() < log.bytes());
+        let whole =
+            bytes.iter().rposition(|&byte| byte == b'\n').filter(|_| from + bytes.len() < log.bytes());
         let bytes = &bytes[..whole.map_or(bytes.len(), |newline| newline + 1)];
         let mut done = 0;
         while let Some(found) = pattern.find_at(bytes, done).filter(|_| matches.len() < MOST_MATCHES) {
             let is_newline = |&byte: &u8| byte == b'\n';
             let start = bytes[..found.start()].iter().rposition(is_newline).map_or(0, |newline| newline + 1);
-            done = bytes[found.end()..].iter().position(is_newline).map_or(bytes.len(), |end| found.end() + end + 1);
-            let shown = |range| ESCAPES.replace_all(String::from_utf8_lossy(&bytes[range]).trim_end_matches('\n'), "").into_owned();
+            done = bytes[found.end()..]
+                .iter()
+                .position(is_newline)
+                .map_or(bytes.len(), |end| found.end() + end + 1);
+            let shown = |range| {
+                ESCAPES
+                    .replace_all(String::from_utf8_lossy(&bytes[range]).trim_end_matches('\n'), "")
+                    .into_owned()
+            };
             let first = start.max(found.start().saturating_sub(AROUND_BYTES));
             matches.push(json!({
                 "offset": from + first,

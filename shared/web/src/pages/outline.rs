@@ -30,7 +30,8 @@ enum Groups {
 impl Folding {
     fn is_open(&self, graph: &Graph, group: &GroupDef) -> bool {
         let usual = graph.len() <= SMALL || !self.search.is_empty();
-        self.groups.map_or(usual, |groups| groups == Groups::Open) != self.flip.contains(group.group_id.as_str())
+        self.groups.map_or(usual, |groups| groups == Groups::Open)
+            != self.flip.contains(group.group_id.as_str())
     }
 
     /// The tasks that the search finds.

@@ -63,7 +63,8 @@ fn field(param: &Param) -> Field {
         ..Field::default()
     };
     let has_null_default = default.is_null() && !param.required;
-    let is_needed = param.required || (!allows_null && kind != "string") || (!allows_null && has_null_default);
+    let is_needed =
+        param.required || (!allows_null && kind != "string") || (!allows_null && has_null_default);
     field.attributes.insert("required", is_needed.into());
     field.attributes.insert("readonly", schema.get("const").is_some().into());
 
@@ -71,7 +72,8 @@ fn field(param: &Param) -> Field {
         let name = readable(&value.to_string());
         (schema["values_display"][&name].as_str().map_or(name.clone(), str::to_owned), value.to_string())
     };
-    let options = |values: &Value| values.as_array().map(|values| values.iter().map(option).collect::<Vec<_>>());
+    let options =
+        |values: &Value| values.as_array().map(|values| values.iter().map(option).collect::<Vec<_>>());
     let many = options(&schema["items"]["enum"]).or_else(|| options(&schema["examples"]));
     let either = || vec![option(&true.into()), option(&false.into())];
     let nullable_flag = (kind == "boolean" && default.is_null()).then(either);
@@ -85,7 +87,12 @@ fn field(param: &Param) -> Field {
         ("array", Some(mut options)) => {
             let chosen = default.as_array().into_iter().flatten().map(option).collect::<Vec<_>>();
             options.extend(chosen.iter().filter(|one| !options.contains(one)).cloned().collect::<Vec<_>>());
-            Field { r#type: "boxes", options, chosen: chosen.into_iter().map(|(_, json)| json).collect(), ..field }
+            Field {
+                r#type: "boxes",
+                options,
+                chosen: chosen.into_iter().map(|(_, json)| json).collect(),
+                ..field
+            }
         }
         ("boolean", _) => Field { r#type: "checkbox", ..field },
         ("integer" | "number", _) => {
@@ -104,7 +111,9 @@ fn text_field(mut field: Field, schema: &Value, default: Option<&str>) -> Field 
     if default.is_some() && (field.empty.is_none() || field.value.is_empty() || schema["type"].is_null()) {
         field.empty = Some(r#""""#);
     }
-    field.attributes.extend([("minlength", schema["minLength"].clone()), ("maxlength", schema["maxLength"].clone())]);
+    field
+        .attributes
+        .extend([("minlength", schema["minLength"].clone()), ("maxlength", schema["maxLength"].clone())]);
     // A picker would silently drop a default that it cannot read, such as a template.
     field.r#type = match schema["format"].as_str() {
         Some("date") if default.is_none_or(|text| text.parse::<chrono::NaiveDate>().is_ok()) => "date",
@@ -122,7 +131,12 @@ mod tests {
     use super::*;
 
     fn field_for(value: Value, schema: Value) -> Field {
-        field(&Param { name: "p".into(), value: Json::of(&value), schema: Some(Json::of(&schema)), ..Param::default() })
+        field(&Param {
+            name: "p".into(),
+            value: Json::of(&value),
+            schema: Some(Json::of(&schema)),
+            ..Param::default()
+        })
     }
 
     #[test]

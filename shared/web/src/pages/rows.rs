@@ -91,7 +91,11 @@ pub fn progress(tally: Tally) -> Value {
     json!({"shares": states::shares(tally), "done": tally.total() - tally.unfinished(), "total": tally.total()})
 }
 
-pub fn instance(run: &Run, (task, map_index, instance): (TaskIndex, MapIndex, &Instance), now: Time) -> Value {
+pub fn instance(
+    run: &Run,
+    (task, map_index, instance): (TaskIndex, MapIndex, &Instance),
+    now: Time,
+) -> Value {
     let def = run.graph().task(task);
     json!({
         "task_id": def.task_id,
@@ -112,7 +116,10 @@ pub fn task(graph: &Graph, task: TaskIndex) -> Value {
     let names = |names: Vec<String>| names.join(", ");
     let lasting = |span: leeward_core::time::Span| text::duration(span.as_seconds());
     let (retries, delay) = (def.retry.retries, lasting(def.retry.delay));
-    let pools = def.pools.iter().map(|claim| format!("{} ({})", claim.pool, text::counted(claim.slots as usize, "slot")));
+    let pools = def
+        .pools
+        .iter()
+        .map(|claim| format!("{} ({})", claim.pool, text::counted(claim.slots as usize, "slot")));
     json!({
         "task_id": def.task_id,
         "operator": def.operator,

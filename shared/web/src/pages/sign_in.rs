@@ -59,7 +59,11 @@ pub async fn sign_in(
     }
 }
 
-pub async fn sign_out(State(app): State<App>, origin: Origin, headers: HeaderMap) -> Result<impl IntoResponse> {
+pub async fn sign_out(
+    State(app): State<App>,
+    origin: Origin,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse> {
     let removal = auth::sign_out(&app, &headers, &origin).await?;
     Ok((CookieJar::new().add(removal), Redirect::to(&format!("{}/login", origin.prefix))))
 }

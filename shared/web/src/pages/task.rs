@@ -53,7 +53,8 @@ impl FromRequestParts<App> for TaskPage {
             let is_busy = !run.status().state.is_finished();
             (instance.is_some() || map_index == UNMAPPED).then(|| (instance.cloned(), frame, is_busy))
         });
-        let index = if map_index == UNMAPPED { String::new() } else { format!(" with map index {map_index}") };
+        let index =
+            if map_index == UNMAPPED { String::new() } else { format!(" with map index {map_index}") };
         let missing = || ApiError::not_found(format!("This run has no task '{task_id}'{index}."));
         let (instance, mut frame, is_busy) = found.await?.ok_or_else(missing)?;
         if instance.as_ref().is_some_and(needs_explaining) {
@@ -70,20 +71,26 @@ fn needs_explaining(instance: &Instance) -> bool {
 
 fn heading(run: &Run, task: TaskIndex, map_index: MapIndex, instance: Option<&Instance>, now: Time) -> Value {
     let def = run.graph().task(task);
-    let whole = json!({"task_id": def.task_id, "operator": def.operator, "state": states::overall(run.tally(task))});
+    let whole =
+        json!({"task_id": def.task_id, "operator": def.operator, "state": states::overall(run.tally(task))});
     let Some(instance) = instance else { return whole };
     let asked = instance.waiting.as_ref().filter(|waiting| waiting.cause.is_none());
     let approval = asked.and_then(|waiting| match &waiting.wait.until {
         Until::Approval(approval) => {
             let defaults = approval.defaults.as_deref().unwrap_or_default();
-            Some(rows::merged(json!(approval), json!({"fields": params::fields(&approval.params), "defaults": defaults})))
+            Some(rows::merged(
+                json!(approval),
+                json!({"fields": params::fields(&approval.params), "defaults": defaults}),
+            ))
         }
         _ => None,
     });
     let link_keys: IndexMap<String, String> =
         def.details.get("extra_links").and_then(|links| links.read().ok()).unwrap_or_default();
     let link = |(name, key): (String, String)| match &xcom(instance, &key)?.value {
-        Stored::Inline(value) => Some((name, value.read::<String>().ok().filter(|link| text::is_web_address(link))?)),
+        Stored::Inline(value) => {
+            Some((name, value.read::<String>().ok().filter(|link| text::is_web_address(link))?))
+        }
         Stored::Blob { .. } => None,
     };
     let has_failed = matches!(instance.state, TaskState::Failed | TaskState::UpForRetry);
@@ -101,7 +108,9 @@ fn heading(run: &Run, task: TaskIndex, map_index: MapIndex, instance: Option<&In
 
 impl TaskPage {
     fn instance(&self) -> Result<&Instance> {
-        let unnamed = || ApiError::not_found(format!("Task '{}' is mapped: choose one of its instances.", self.task_id));
+        let unnamed = || {
+            ApiError::not_found(format!("Task '{}' is mapped: choose one of its instances.", self.task_id))
+        };
         self.instance.as_ref().ok_or_else(unnamed)
     }
 
@@ -134,7 +143,9 @@ pub async fn overview(
         return Ok(page.view("task/mapped.html", data));
     };
     let shown = try_number.filter(|&number| number > 0).unwrap_or(instance.try_number);
-    let log = log::view(&page.run.engine, &page.run.key, Some((&page.task_id, page.map_index)), shown, &log_choice).await?;
+    let log =
+        log::view(&page.run.engine, &page.run.key, Some((&page.task_id, page.map_index)), shown, &log_choice)
+            .await?;
     let data = json!({"log": log, "tries": instance.tries(), "shown_try": shown});
     Ok(page.view("task/log.html", data))
 }
@@ -143,7 +154,8 @@ pub async fn rendered_fields(page: TaskPage, Query(paging): Query<Paging>) -> Re
     let (RunPage { engine, key, .. }, try_number) = (&page.run, page.instance()?.try_number);
     let fields = engine.rendered_fields(key, (&page.task_id, page.map_index), try_number).await?;
     let fields: IndexMap<String, Json> = fields.and_then(|fields| fields.read().ok()).unwrap_or_default();
-    let list = paging.of(XCOM_ROWS, fields).map(|(name, value)| (name.clone(), rows::shown_as(&name, value.text())));
+    let list =
+        paging.of(XCOM_ROWS, fields).map(|(name, value)| (name.clone(), rows::shown_as(&name, value.text())));
     let data = json!({"list": list, "tab": "rendered_templates"});
     Ok(page.view("task/values.html", data))
 }
@@ -154,7 +166,10 @@ pub async fn xcoms(page: TaskPage, Query(paging): Query<Paging>) -> Result<View>
     for Xcom { key, value, .. } in &list.rows {
         let shown = match value {
             Stored::Blob { bytes, .. } if *bytes > LARGEST_XCOM => {
-                format!("{:.1} MiB, which is too much for a page. The REST API gives it.", *bytes as f64 / f64::from(1 << 20))
+                format!(
+                    "{:.1} MiB, which is too much for a page. The REST API gives it.",
+                    *bytes as f64 / f64::from(1 << 20)
+                )
             }
             _ => rows::shown_as(key, page.run.engine.xcom_value(value).await?.text()),
         };

@@ -20,7 +20,9 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::new();
     // Indentation would be a third of a long table.
     let flush_left = |source: &str| source.lines().map(str::trim_start).collect::<Vec<_>>().join("\n");
-    environment.set_loader(move |name| Ok(Files::get(name).map(|file| flush_left(&String::from_utf8_lossy(&file.data)))));
+    environment.set_loader(move |name| {
+        Ok(Files::get(name).map(|file| flush_left(&String::from_utf8_lossy(&file.data))))
+    });
     let syntax = minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build();
     environment.set_syntax(syntax.expect("the usual delimiters"));
     environment.set_formatter(|output, state, value| match value.is_none() {
@@ -88,7 +90,11 @@ fn address(state: &State, path: &str, query: &str, changes: &Kwargs) -> Result<V
         }
     }
     let (root, query) = (variable(state, "root"), pairs.finish());
-    let address = format!("{root}{}{}{query}", if path.is_empty() { "/" } else { path }, if query.is_empty() { "" } else { "?" });
+    let address = format!(
+        "{root}{}{}{query}",
+        if path.is_empty() { "/" } else { path },
+        if query.is_empty() { "" } else { "?" }
+    );
     // The usual escaping would also spell out every slash.
     let escaped = address.replace('&', "&amp;").replace('"', "%22").replace('\'', "%27").replace('<', "%3C");
     Ok(Value::from_safe_string(escaped))
@@ -99,7 +105,8 @@ fn attributes(map: &Value) -> Result<Value, Error> {
     let mut html = String::new();
     for name in map.try_iter()? {
         let value = map.get_item(&name)?;
-        if !(value.is_none() || value.is_undefined() || (value.kind() == ValueKind::Bool && !value.is_true())) {
+        if !(value.is_none() || value.is_undefined() || (value.kind() == ValueKind::Bool && !value.is_true()))
+        {
             html += &format!(r#" {name}="{}""#, HtmlEscape(&value.to_string()));
         }
     }

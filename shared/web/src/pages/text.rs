@@ -58,9 +58,11 @@ pub fn indented(json: &str) -> String {
         let nested = |value: &RawValue| indent(value.get(), &inner).unwrap_or_else(|| value.get().to_owned());
         let (open, close, lines): (_, _, Vec<_>) = match json.chars().next()? {
             _ if margin.len() > 12 || (json.len() < 60 && !margin.is_empty()) => return None,
-            '[' if json.len() >= 60 => {
-                ('[', ']', serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(nested).collect())
-            }
+            '[' if json.len() >= 60 => (
+                '[',
+                ']',
+                serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(nested).collect(),
+            ),
             '{' => {
                 let members: indexmap::IndexMap<String, &RawValue> = serde_json::from_str(json).ok()?;
                 let line = |(key, value)| format!("{}: {}", serde_json::Value::String(key), nested(value));
@@ -68,7 +70,8 @@ pub fn indented(json: &str) -> String {
             }
             _ => return None,
         };
-        (!lines.is_empty()).then(|| format!("{open}\n{inner}{}\n{margin}{close}", lines.join(&format!(",\n{inner}"))))
+        (!lines.is_empty())
+            .then(|| format!("{open}\n{inner}{}\n{margin}{close}", lines.join(&format!(",\n{inner}"))))
     }
     indent(json, "").unwrap_or_else(|| json.to_owned())
 }
@@ -117,14 +120,19 @@ mod tests {
 
     #[test]
     fn json_keeps_its_digits() {
-        assert_eq!(indented(r#"{"id":123456789012345678901234,"a":[1.10]}"#), "{\n  \"id\": 123456789012345678901234,\n  \"a\": [1.10]\n}");
+        assert_eq!(
+            indented(r#"{"id":123456789012345678901234,"a":[1.10]}"#),
+            "{\n  \"id\": 123456789012345678901234,\n  \"a\": [1.10]\n}"
+        );
         assert_eq!(readable(r#""two\nlines""#), "two\nlines");
         assert_eq!(readable("{}"), "{}");
     }
 
     #[test]
     fn markdown_is_dedented_and_keeps_only_text_and_links() {
-        let html = markdown("\n    # Title\n    ![plan](https://example.com/a.png) <b style='top:0' data-api='x'>b</b><script>1</script>");
+        let html = markdown(
+            "\n    # Title\n    ![plan](https://example.com/a.png) <b style='top:0' data-api='x'>b</b><script>1</script>",
+        );
         let link = r#"<a href="https://example.com/a.png" rel="noopener noreferrer">plan</a>"#;
         assert_eq!(html, format!("<h1>Title</h1>\n<p>{link} <b>b</b></p>\n"));
     }

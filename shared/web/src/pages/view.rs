@@ -64,8 +64,10 @@ pub async fn require_sign_in(State(app): State<App>, request: Request, next: Nex
             (Extension(user), next.run(Request::from_parts(parts, body)).await).into_response()
         }
         Err(error) if error.status == StatusCode::UNAUTHORIZED => {
-            let wanted = parts.uri.path_and_query().map(|wanted| wanted.as_str()).filter(|wanted| *wanted != "/");
-            let query = wanted.map(|wanted| format!("?next={}", templates::encode(wanted))).unwrap_or_default();
+            let wanted =
+                parts.uri.path_and_query().map(|wanted| wanted.as_str()).filter(|wanted| *wanted != "/");
+            let query =
+                wanted.map(|wanted| format!("?next={}", templates::encode(wanted))).unwrap_or_default();
             Redirect::to(&format!("{}/login{query}", Origin::of(&parts).prefix)).into_response()
         }
         Err(error) => error.into_response(),

@@ -25,7 +25,12 @@ pub async fn workers(State(App { engine, .. }): State<App>, Query(paging): Query
             let (task_id, map_index) = turn.instance.as_ref()?;
             let (task, instance) = (run.graph().index_of(task_id)?, run.instance(task_id, *map_index)?);
             let queue = run.graph().task(task).queue.as_deref().unwrap_or(DEFAULT_QUEUE).to_owned();
-            Some((turn.launched_at, queue, instance.state, rows::instance(run, (task, *map_index, instance), now)))
+            Some((
+                turn.launched_at,
+                queue,
+                instance.state,
+                rows::instance(run, (task, *map_index, instance), now),
+            ))
         });
         turns.collect::<Vec<_>>()
     };

@@ -51,7 +51,13 @@ pub async fn calendar(page: DagPage, Query(Month { month }): Query<Month>) -> Re
     let first = month.unwrap_or(today).with_day(1).expect("a month has a first day");
     let dates: Vec<_> = first.iter_days().take_while(|date| date.month() == first.month()).collect();
     let filter = runs_between(&page.dag, first, dates[dates.len() - 1])?;
-    let day = |date: NaiveDate| Day { date, number: date.day(), is_today: date == today, runs: BTreeMap::new(), planned: 0 };
+    let day = |date: NaiveDate| Day {
+        date,
+        number: date.day(),
+        is_today: date == today,
+        runs: BTreeMap::new(),
+        planned: 0,
+    };
     let mut days: BTreeMap<_, _> = dates.into_iter().map(|date| (date, day(date))).collect();
 
     let runs = page.engine.first_runs(filter.clone(), MOST_RUNS).await?;
@@ -60,9 +66,16 @@ pub async fn calendar(page: DagPage, Query(Month { month }): Query<Month>) -> Re
         day.and_modify(|day| *day.runs.entry(run.state).or_default() += 1);
     }
     // Each slot is asked for as of its own time, as if the one before had been run.
-    let following = |slot: &Slot| card.timetable.next(card.airflow, Some(*slot), slot.run_after).filter(|next| next.run_after > slot.run_after);
+    let following = |slot: &Slot| {
+        card.timetable
+            .next(card.airflow, Some(*slot), slot.run_after)
+            .filter(|next| next.run_after > slot.run_after)
+    };
     let next = page.dag.next.filter(|_| !page.dag.paused && !page.dag.stale);
-    let slots: Vec<_> = std::iter::successors(next, following).take_while(|slot| Some(slot.run_after) <= filter.to).take(MOST_RUNS).collect();
+    let slots: Vec<_> = std::iter::successors(next, following)
+        .take_while(|slot| Some(slot.run_after) <= filter.to)
+        .take(MOST_RUNS)
+        .collect();
     for slot in &slots {
         days.entry(zone.to_wall(slot.run_after).date()).and_modify(|day| day.planned += 1);
     }

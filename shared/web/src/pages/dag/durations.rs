@@ -82,7 +82,11 @@ impl Series {
     }
 }
 
-pub async fn durations(page: DagPage, Query(window): Query<Window>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn durations(
+    page: DagPage,
+    Query(window): Query<Window>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     let (graph, history) = futures::try_join!(page.graph(), page.history(window))?;
     let runs = Series::new(&history, |Column { run, .. }| {
         Some((run.state.into(), text::seconds(run.started_at, run.ended_at, run.ended_at?)?))

@@ -25,7 +25,8 @@ pub async fn grid(
 ) -> Result<View> {
     let (current, history) = futures::try_join!(page.graph(), page.history(window))?;
     // Older runs are shown with the tasks that they had.
-    let graph = history.columns.last().filter(|_| history.window["skip"] != 0).map_or(&current, Column::graph);
+    let graph =
+        history.columns.last().filter(|_| history.window["skip"] != 0).map_or(&current, Column::graph);
     let outline = Outline::new(graph, &folding, &folding.found(graph));
     let mut seen = BTreeSet::new();
     let list = paging.of(GRID_ROWS, outline.rows()).map(|entry| {

@@ -70,10 +70,17 @@ pub struct History {
 impl Outcomes {
     fn of(run: &Run) -> Self {
         let outcome = |task| {
-            let (tally, instances) = (run.tally(task), || run.instances_of(task).map(|(_, instance)| instance));
+            let (tally, instances) =
+                (run.tally(task), || run.instances_of(task).map(|(_, instance)| instance));
             let start = instances().filter_map(|instance| instance.started_at).min();
-            let end = instances().filter_map(|instance| instance.ended_at).max().filter(|_| tally.unfinished() == 0);
-            Outcome { tally, seconds: start.zip(end).map(|(start, end)| Span::between(start, end).as_seconds()) }
+            let end = instances()
+                .filter_map(|instance| instance.ended_at)
+                .max()
+                .filter(|_| tally.unfinished() == 0);
+            Outcome {
+                tally,
+                seconds: start.zip(end).map(|(start, end)| Span::between(start, end).as_seconds()),
+            }
         };
         Self { graph: run.graph().clone(), tasks: (0..run.graph().len()).map(outcome).collect() }
     }
@@ -100,7 +107,8 @@ impl DagPage {
         runs = runs.into_iter().skip(skip).take(count).rev().collect();
 
         let version = |run: &RunSummary| (run.info.key.clone(), run.updated_at);
-        let recall = |run: &RunSummary| Some((run.info.key.clone(), FINISHED.lock().get(&version(run))?.clone()));
+        let recall =
+            |run: &RunSummary| Some((run.info.key.clone(), FINISHED.lock().get(&version(run))?.clone()));
         let mut known: HashMap<_, _> = runs.iter().filter_map(recall).collect();
         let unknown: Vec<_> = runs.iter().filter(|run| !known.contains_key(&run.info.key)).collect();
         let look = |run: &Run| (run.summary(), Arc::new(Outcomes::of(run)));

@@ -63,7 +63,8 @@ impl DagPage {
     }
 
     fn view(&self, template: &'static str, data: Value) -> View {
-        let is_hindered = ["stale", "airflow_version", "timetable", "max_active_runs"].contains(&&*self.why.code);
+        let is_hindered =
+            ["stale", "airflow_version", "timetable", "max_active_runs"].contains(&&*self.why.code);
         let frame = json!({"dag": rows::dag(&self.dag), "hindrance": is_hindered.then_some(&self.why)});
         View::new(template, rows::merged(frame, data))
     }
@@ -86,7 +87,8 @@ pub async fn runs(
     Query(Day { day }): Query<Day>,
     Query(paging): Query<Paging>,
 ) -> Result<View> {
-    let filter = day.map_or_else(|| Ok(runs_of(&page.dag)), |day| calendar::runs_between(&page.dag, day, day))?;
+    let filter =
+        day.map_or_else(|| Ok(runs_of(&page.dag)), |day| calendar::runs_between(&page.dag, day, day))?;
     let (data, is_busy) = choice.table(&page.engine, filter, paging).await?;
     Ok(page.view("dag/runs.html", rows::merged(data, json!({"day": day}))).live(is_busy))
 }
@@ -94,7 +96,9 @@ pub async fn runs(
 pub async fn backfills(page: DagPage, Query(paging): Query<Paging>) -> Result<View> {
     let backfills = page.engine.backfills(&page.dag.card.dag_id).await?;
     let is_busy = backfills.iter().any(|backfill| backfill.completed_at.is_none() && !backfill.paused);
-    Ok(page.view("dag/backfills.html", json!({"list": paging.of(ROWS, backfills.iter().rev())})).live(is_busy))
+    Ok(page
+        .view("dag/backfills.html", json!({"list": paging.of(ROWS, backfills.iter().rev())}))
+        .live(is_busy))
 }
 
 #[derive(Deserialize)]
@@ -125,7 +129,8 @@ pub async fn code(page: DagPage, Query(choice): Query<VersionChoice>) -> Result<
 pub async fn details(page: DagPage) -> Result<View> {
     let graph = page.graph().await?;
     let (def, timetable) = (&graph.def, &graph.def.timetable);
-    let defaults = def.params.iter().map(|param| (&param.name, rows::shown_as(&param.name, param.value.text())));
+    let defaults =
+        def.params.iter().map(|param| (&param.name, rows::shown_as(&param.name, param.value.text())));
     let data = json!({
         "doc_md": def.doc_md,
         "why": page.why,

@@ -33,8 +33,10 @@ impl Usual {
     pub fn of(mut durations: Vec<f64>) -> Option<Self> {
         const FEWEST: usize = 5;
         let median = middle(&mut durations)?;
-        let spread = middle(&mut durations.iter().map(|seconds| (seconds - median).abs()).collect::<Vec<_>>())?;
-        let slow_above = (durations.len() >= FEWEST).then(|| median + (5.0 * spread).max(median / 2.0).max(1.0));
+        let spread =
+            middle(&mut durations.iter().map(|seconds| (seconds - median).abs()).collect::<Vec<_>>())?;
+        let slow_above =
+            (durations.len() >= FEWEST).then(|| median + (5.0 * spread).max(median / 2.0).max(1.0));
         Some(Self { median, slow_above })
     }
 

@@ -147,7 +147,8 @@ impl Diagram {
     fn connect(&mut self, links: &[Link], way: &Way) {
         let sources: BTreeSet<_> = links.iter().map(|link| link.from).collect();
         let targets: BTreeSet<_> = links.iter().map(|link| link.to).collect();
-        let joins_all = sources.len() > 1 && targets.len() > 1 && sources.len() * targets.len() == links.len();
+        let joins_all =
+            sources.len() > 1 && targets.len() > 1 && sources.len() * targets.len() == links.len();
         if joins_all && way.lanes.is_some() && links.iter().all(|link| link.label.is_none()) {
             return self.join(&sources, &targets, way);
         }
@@ -187,7 +188,11 @@ impl Diagram {
             pen.bend(way.enter - HEAD, to.middle());
             pen.point_at(to.x);
         }
-        self.arrows.push(Arrow { path: pen.path, ends: sources.union(targets).copied().collect(), label: None });
+        self.arrows.push(Arrow {
+            path: pen.path,
+            ends: sources.union(targets).copied().collect(),
+            label: None,
+        });
     }
 }
 
@@ -243,7 +248,8 @@ impl Pen {
     fn arch(&mut self, x: i32, y: i32) -> (i32, i32) {
         let (from_x, from_y, top) = (self.x, self.y, self.y.min(y) - BOX_HEIGHT);
         let (out, back) = (from_x + 24, x - 24);
-        let curve = format_args!("C{out} {from_y} {out} {top} {from_x} {top}H{x}C{back} {top} {back} {y} {x} {y}");
+        let curve =
+            format_args!("C{out} {from_y} {out} {top} {from_x} {top}H{x}C{back} {top} {back} {y} {x} {y}");
         self.stroke(curve, x, y);
         ((from_x + x) / 2, top)
     }

@@ -146,7 +146,8 @@ impl Vertices {
         let near = |&(from, to): &(u32, u32)| Some((from, *grandparents.get(&to)?));
         let near: HashMap<_, _> = self.links.iter().filter_map(near).collect();
         let by_column: BTreeMap<_, _> = self.all.iter().map(|&(column, _)| column).zip(0..).collect();
-        for (vertex, &(column, _)) in (0..).zip(&self.all).filter(|(vertex, _)| !parents.contains_key(vertex)) {
+        for (vertex, &(column, _)) in (0..).zip(&self.all).filter(|(vertex, _)| !parents.contains_key(vertex))
+        {
             let any = || by_column.range(..column).next_back().map(|(_, anchor)| anchor);
             self.links.extend(near.get(&vertex).or_else(any).map(|&anchor| (anchor, vertex)));
         }
@@ -259,7 +260,10 @@ mod tests {
     fn graphs() -> impl Strategy<Value = (Vec<Rect>, Vec<(usize, usize)>)> {
         let size = (100..400, 40..300).prop_map(|(width, height)| Rect::sized(width, height));
         let edges = prop::collection::btree_set((0..24usize, 0..24usize), 0..50);
-        (prop::collection::vec(size, 24), edges.prop_map(|edges| edges.into_iter().filter(|(a, b)| a != b).collect()))
+        (
+            prop::collection::vec(size, 24),
+            edges.prop_map(|edges| edges.into_iter().filter(|(a, b)| a != b).collect()),
+        )
     }
 
     proptest! {

@@ -39,12 +39,18 @@ fn critical_path(run: &Run, now: Time) -> BTreeSet<(TaskIndex, MapIndex)> {
             awaited.map(move |(index, instance)| (before, index, instance))
         });
         // A trigger rule may let a task start before all of its upstream has ended.
-        last = upstream.filter(|place| end(place).is_some() && end(place) <= instance.started_at).max_by_key(end);
+        last = upstream
+            .filter(|place| end(place).is_some() && end(place) <= instance.started_at)
+            .max_by_key(end);
     }
     path
 }
 
-pub async fn gantt(page: RunPage, Query(Choice { only }): Query<Choice>, Query(paging): Query<Paging>) -> Result<View> {
+pub async fn gantt(
+    page: RunPage,
+    Query(Choice { only }): Query<Choice>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
     let look = |run: &Run, now: Time| {
         let critical = critical_path(run, now);
         let mut places: Vec<_> = instances(run).filter(|place| place.2.started_at.is_some()).collect();
@@ -53,7 +59,9 @@ pub async fn gantt(page: RunPage, Query(Choice { only }): Query<Choice>, Query(p
             let cleared = place.2.cleared_tries;
             place.2.tries().into_iter().filter(move |one| one.number > cleared)
         };
-        let first = |place: &Place| tries(place).find_map(|one| one.queued_at.or(one.started_at)).or(place.2.started_at);
+        let first = |place: &Place| {
+            tries(place).find_map(|one| one.queued_at.or(one.started_at)).or(place.2.started_at)
+        };
         places.sort_by_cached_key(first);
         let start = places.first().and_then(first).unwrap_or(now);
         let end = places.iter().map(|place| place.2.ended_at.unwrap_or(now)).max().unwrap_or(now);

@@ -116,7 +116,9 @@ impl RunPage {
         let (mut data, status) = read.await?;
         if status.state == RunState::Queued || (status.held && !status.state.is_finished()) {
             let why = self.engine.why_run(&self.key, 0).await?.why;
-            data["hindrance"] = json!(["starting", "running", "finished"].iter().all(|code| why.code != *code).then_some(why));
+            data["hindrance"] = json!(
+                ["starting", "running", "finished"].iter().all(|code| why.code != *code).then_some(why)
+            );
         }
         Ok(View::new(template, data).live(!status.state.is_finished()))
     }
@@ -124,7 +126,8 @@ impl RunPage {
     /// Tasks that something other than their upstream holds back come first.
     async fn waits(&self, paging: Paging) -> Result<Listing<Value>> {
         let waiting = self.read(|run, now| {
-            let is_waiting = |place: &Place| !place.2.state.is_finished() && place.2.state != TaskState::Running;
+            let is_waiting =
+                |place: &Place| !place.2.state.is_finished() && place.2.state != TaskState::Running;
             let is_going = run.status().state == RunState::Running && !run.status().held;
             let mut places: Vec<_> = instances(run).filter(|place| is_going && is_waiting(place)).collect();
             places.sort_by_key(|place| place.2.state == TaskState::None);
@@ -146,10 +149,20 @@ impl RunPage {
     }
 }
 
-pub async fn graph(page: RunPage, Query(folding): Query<Folding>, Query(paging): Query<Paging>) -> Result<View> {
-    let (definition, graph) = page.read(|run, _| (run.info().release.definition.clone(), run.graph().clone())).await?;
-    let (picture, waits) = (super::graph::picture(&definition, &graph, folding).await?, page.waits(paging).await?);
-    page.view("run/graph.html", |run, now| json!({"graph": picture.view(&graph, Some((run, now))), "waits": waits})).await
+pub async fn graph(
+    page: RunPage,
+    Query(folding): Query<Folding>,
+    Query(paging): Query<Paging>,
+) -> Result<View> {
+    let (definition, graph) =
+        page.read(|run, _| (run.info().release.definition.clone(), run.graph().clone())).await?;
+    let (picture, waits) =
+        (super::graph::picture(&definition, &graph, folding).await?, page.waits(paging).await?);
+    page.view(
+        "run/graph.html",
+        |run, now| json!({"graph": picture.view(&graph, Some((run, now))), "waits": waits}),
+    )
+    .await
 }
 
 #[derive(Deserialize)]
@@ -158,7 +171,13 @@ pub struct StateChoice {
 }
 
 impl StateChoice {
-    pub fn table<'a>(&self, run: &Run, places: impl Iterator<Item = Place<'a>>, paging: Paging, now: Time) -> Listing<Value> {
+    pub fn table<'a>(
+        &self,
+        run: &Run,
+        places: impl Iterator<Item = Place<'a>>,
+        paging: Paging,
+        now: Time,
+    ) -> Listing<Value> {
         let places = places.filter(|place| self.state.is_none_or(|state| state == place.2.state));
         paging.of(INSTANCE_ROWS, places).map(|place| rows::instance(run, place, now))
     }
@@ -217,12 +236,19 @@ pub async fn details(page: RunPage) -> Result<View> {
 pub async fn rerun(user: User, page: RunPage) -> Result<View> {
     user.require(Role::Operator)?;
     let look = |run: &Run, _| {
-        let mut conf: BTreeMap<String, Json> = run.info().conf.as_ref().and_then(|conf| conf.read().ok()).unwrap_or_default();
-        let given = |param: &Param| Param { value: conf.remove(&param.name).unwrap_or_else(|| param.value.clone()), ..param.clone() };
+        let mut conf: BTreeMap<String, Json> =
+            run.info().conf.as_ref().and_then(|conf| conf.read().ok()).unwrap_or_default();
+        let given = |param: &Param| Param {
+            value: conf.remove(&param.name).unwrap_or_else(|| param.value.clone()),
+            ..param.clone()
+        };
         let fields = params::fields(&run.graph().def.params.iter().map(given).collect::<Vec<_>>());
         let graph = run.graph();
         let tasks = |is_wanted: &dyn Fn(TaskIndex) -> bool| {
-            (0..graph.len()).filter(|&task| is_wanted(task)).map(|task| &graph.task(task).task_id).collect::<Vec<_>>()
+            (0..graph.len())
+                .filter(|&task| is_wanted(task))
+                .map(|task| &graph.task(task).task_id)
+                .collect::<Vec<_>>()
         };
         json!({
             "fields": fields,

@@ -31,9 +31,9 @@ def fill(api):
     api.post("users", {"username": "analyst", "password": "a long enough password", "role": "viewer"})
     api.post("tokens", {"name": "Nightly export"})
     api.unpause("revenue_dashboard")
-    for dag_id, span in [("daily_orders", timedelta(days=25)), ("warehouse_models", timedelta(hours=25))]:
+    for dag_id, span in [("daily_orders", timedelta(days=16)), ("warehouse_models", timedelta(hours=12))]:
         dates = {"from_date": (now - span).isoformat(), "to_date": now.isoformat()}
-        backfill = api.post("backfills", {"dag_id": dag_id, "max_active_runs": 3} | dates)
+        backfill = api.post("backfills", {"dag_id": dag_id, "max_active_runs": 8} | dates)
         until(lambda path=f"backfills/{backfill['id']}": api.get(path)["completed_at"], timeout=900)
         api.unpause(dag_id)
     api.trigger("release_prices", dag_run_id="spring", conf={"list": "spring"}).wait_for_task("review", "deferred")

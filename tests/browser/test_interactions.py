@@ -175,7 +175,9 @@ def test_pools_variables_users_and_tokens_are_managed(local_home, visit):
     add("Add a Variable", {"Key": "a/b token", "Value": "hush"})
     add("a/b token", {"Description": "kept"})
     assert "hush" not in me.page.content()
-    assert [(each["value"], each["description"]) for each in api.get("export/variables")["variables"]] == [("hush", "kept")]
+    assert [(each["value"], each["description"]) for each in api.get("export/variables")["variables"]] == [
+        ("hush", "kept")
+    ]
     me.press("Delete a/b token")
     me.press("Delete", within="#confirm")
     me.sees("No Variables")

@@ -31,7 +31,7 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{get, post};
 
 use self::view::View;
-use crate::App;
+use crate::{ApiError, App};
 
 pub fn router(app: &App) -> Router<App> {
     let instance = Router::new()
@@ -81,5 +81,6 @@ pub fn router(app: &App) -> Router<App> {
         .route("/login", get(sign_in::form).post(sign_in::sign_in))
         .route("/logout", post(sign_in::sign_out))
         .route("/static/{version}/{name}", get(bundle::serve))
-        .route_layer(from_fn(view::present))
+        .fallback(async || ApiError::not_found("There is no page at this address."))
+        .layer(from_fn(view::present))
 }

@@ -118,6 +118,9 @@ impl Evaluator<'_> {
         let items = if value.truth()? { value.items()? } else { Vec::new() }.into_iter();
         if arguments.positional.is_empty() {
             let [attribute, default] = arguments.bind(["attribute", "default"])?.map(given);
+            if attribute.is_none() {
+                wrong!("map needs the name of a filter, or an attribute");
+            }
             let pick = |item| match (self.field(&item, Some(&attribute.clone().into()))?, &default) {
                 (Value::Undefined(_), Some(default)) => Ok(default.clone()),
                 (found, _) => Ok(found),
@@ -134,6 +137,9 @@ impl Evaluator<'_> {
     fn select(&self, name: &str, value: &Value, arguments: Arguments) -> Result<Value> {
         let mut rest = arguments.positional.into_iter();
         let attribute = if name.ends_with("attr") { rest.next() } else { None };
+        if name.ends_with("attr") && attribute.is_none() {
+            wrong!("{name} needs the name of an attribute");
+        }
         let test_name = rest.next();
         let arguments = Arguments { positional: rest.collect(), named: arguments.named };
         let mut kept = Vec::new();

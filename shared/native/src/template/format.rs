@@ -34,6 +34,12 @@ fn one(style: FormatStyle, field: &str, value: minijinja::Value) -> Result<Strin
     for digits in field.split(|letter: char| !letter.is_ascii_digit()).filter(|digits| !digits.is_empty()) {
         check_length(digits.parse().unwrap_or(usize::MAX))?;
     }
+    // minijinja pads by bytes, and Python by characters.
+    if field.contains(|letter: char| letter.is_ascii_digit())
+        && value.as_str().is_some_and(|text| !text.is_ascii())
+    {
+        needs_python!("a width for text that is not ASCII");
+    }
     format(style, field, &[value]).or_else(|_| needs_python!("the format {field:?} here"))
 }
 

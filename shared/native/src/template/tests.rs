@@ -84,6 +84,7 @@ async fn what_is_not_known_to_match_jinja2_is_left_to_it() {
         "{{ params.items }}",
         "{{ range(3) }}",
         "{{ task }}",
+        "{{ '%-4s' % 'é' }}",
         "{{ ds | wordwrap(3) }}",
         "{{ (ds | tojson) + '<' }}",
         "{{ macros.my_plugin.shout(ds) }}",

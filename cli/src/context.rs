@@ -15,7 +15,7 @@ use crate::output::Format;
 
 pub struct Context {
     pub output: Format,
-    directory: PathBuf,
+    pub directory: PathBuf,
     ignores_url: bool,
     project: OnceLock<Project>,
     link: OnceCell<Link>,

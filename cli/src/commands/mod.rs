@@ -8,6 +8,8 @@ mod check;
 mod connections;
 mod dags;
 mod db;
+mod import_airflow;
+mod init;
 mod pools;
 mod reference;
 mod rehearse;
@@ -68,6 +70,13 @@ pub enum Command {
     Standalone(Standalone),
     /// Load the project and report its problems; the exit status is 1 if one is an error
     Check,
+    /// Make a small working project
+    Init {
+        /// Where, if not in the project's folder
+        folder: Option<PathBuf>,
+    },
+    /// Bring over a live Airflow's Variables, Connections, pools and history; it is safe to repeat
+    ImportAirflow(import_airflow::Command),
     /// Inspect, test, trigger and pause DAGs
     #[command(subcommand)]
     Dags(dags::Command),
@@ -160,6 +169,8 @@ impl Command {
         match self {
             Self::Standalone(server) => server.run(context).await.map(|()| Reply::nothing()),
             Self::Check => check::run(context).await,
+            Self::Init { folder } => init::run(&context.directory.join(folder.unwrap_or_default())),
+            Self::ImportAirflow(command) => command.run(context).await,
             Self::Dags(command) => command.run(context).await,
             Self::Runs(command) => command.run(context).await,
             Self::Tasks(command) => command.run(context).await,

@@ -16,6 +16,7 @@
 
 mod advance;
 mod endings;
+mod imported;
 mod index;
 mod launching;
 mod lifecycle;

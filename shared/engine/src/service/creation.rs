@@ -106,13 +106,14 @@ impl Engine {
             (None, Some(date)) => Some(self.manual_interval(&dag, date).await?),
             (given, _) => given,
         };
-        let (high, low) = (self.ports.clock.random(), self.ports.clock.random());
         let run_id = new.run_id.unwrap_or_else(|| match logical_date {
             Some(date) => format!("manual__{}", isoformat(if is_two { date } else { run_after })).into(),
-            None => format!("manual__{}_{:08x}", isoformat(run_after), low as u32).into(),
+            None => {
+                format!("manual__{}_{:08x}", isoformat(run_after), self.ports.clock.random() as u32).into()
+            }
         });
         Ok(RunInfo {
-            key: format!("{high:016x}{:012x}", low >> 16).into(),
+            key: self.new_run_key(),
             dag_id: dag_id.clone(),
             run_id,
             run_type: RunType::Manual,
@@ -127,6 +128,10 @@ impl Engine {
             despite_pause: new.despite_pause || self.settings.trial,
             ..RunInfo::default()
         })
+    }
+
+    pub(super) fn new_run_key(&self) -> RunKey {
+        format!("{:016x}{:012x}", self.ports.clock.random(), self.ports.clock.random() >> 16).into()
     }
 
     pub(crate) async fn create_run(&self, info: RunInfo, note: Option<String>) -> Result<Creation> {

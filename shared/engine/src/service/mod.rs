@@ -6,6 +6,7 @@ mod backfills;
 mod catalog;
 mod creation;
 mod dags;
+mod history;
 mod machines;
 mod params;
 mod pools;

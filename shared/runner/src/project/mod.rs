@@ -105,6 +105,12 @@ impl Project {
         setting(&self.airflow_config, section, key)
     }
 
+    /// The keys that the project gives a value, in one section of Airflow's settings.
+    pub fn config_keys(&self, section: &str) -> impl Iterator<Item = &str> {
+        let settings = self.airflow_config.get(section).into_iter().flatten();
+        settings.filter(|(_, value)| !value.is_empty()).map(|(key, _)| key.as_str())
+    }
+
     /// Whether the `exclude` setting covers a path, or a folder above it.
     pub fn excludes(&self, path: &Path, is_folder: bool) -> bool {
         let relative = self.relative(path);

@@ -9,6 +9,7 @@ mod bulk;
 mod connections;
 mod dags;
 mod explain;
+mod history;
 mod instances;
 mod logs;
 mod pools;
@@ -41,6 +42,7 @@ pub fn routes() -> Routes {
         dags::routes,
         tasks::routes,
         runs::routes,
+        history::routes,
         instances::routes,
         logs::routes,
         xcoms::routes,

@@ -1,0 +1,112 @@
+//! `leeward check`: what will not run, or will differ from Airflow.
+
+mod settings;
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use leeward_core::time::Span;
+use leeward_engine::runner::LoadedFile;
+use leeward_runner::{Code, Project};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::local::{self, Rehearsal};
+use crate::output::{Reply, count};
+
+/// The longest that the worker function runs by default.
+const LAMBDA_TIMEOUT: Span = Span::seconds(900);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Problem {
+    file: String,
+    line: Option<u32>,
+    severity: Severity,
+    message: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+enum Severity {
+    Error,
+    Warning,
+}
+
+pub async fn run(context: &Context) -> Result<Reply> {
+    let project = context.project()?;
+    let rehearsal = Rehearsal::new(project.clone(), context.home()?);
+    let files = rehearsal.load_all().await?;
+    rehearsal.stop().await;
+    let dags = files.iter().map(|file| file.dags.len()).sum();
+    let mut problems: Vec<_> =
+        files.iter().flat_map(from_loading).chain(settings::ignored(project)).collect();
+    if files.iter().any(|file| file.file.ends_with(".py")) {
+        problems.extend(from_reading(project).await?);
+    }
+    problems.sort();
+    problems.dedup();
+    let summary = format!("{}, {}", count(dags, "DAG"), count(problems.len(), "problem"));
+    let lines: Vec<_> = problems.iter().map(Problem::describe).chain([summary]).collect();
+    let failed = problems.iter().any(|problem| problem.severity == Severity::Error);
+    Ok(Reply::text(&json!({"dags": dags, "problems": problems}), lines.join("\n")).failed_if(failed))
+}
+
+fn from_loading(loaded: &LoadedFile) -> Vec<Problem> {
+    let warning = |line, message| Problem::warning(&loaded.file, line, message);
+    let errors = loaded.errors.iter();
+    let mut problems: Vec<_> = errors
+        .map(|error| Problem { severity: Severity::Error, ..warning(error.line, error.message.clone()) })
+        .collect();
+    for dag in &loaded.dags {
+        problems.extend(dag.schedule_withheld.clone().map(|reason| warning(dag.line, reason)));
+        let long = dag
+            .tasks
+            .iter()
+            .filter(|task| task.queue.is_none() && task.execution_timeout > Some(LAMBDA_TIMEOUT));
+        if let [first, others @ ..] = &long.collect::<Vec<_>>()[..] {
+            let others =
+                if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+            let message = format!(
+                "task '{}'{others} has an execution_timeout beyond Lambda's 15 minutes: on AWS it needs a long-task \
+                 queue if it really runs that long",
+                first.task_id
+            );
+            problems.push(warning(first.line.or(dag.line), message));
+        }
+    }
+    problems
+}
+
+/// Python reads its own source, in the project's environment, where it can tell what is installed.
+async fn from_reading(project: &Project) -> Result<Vec<Problem>> {
+    let runtime = local::runtime(project.clone(), Code::Fixed("script".into()));
+    let folders = [project.dags_folder.clone(), project.plugins_folder.clone(), project.root.join("include")];
+    let mut python = tokio::process::Command::from(runtime.python_command().await?);
+    let output =
+        python.args(["-m", "leeward.advice"]).args(folders).output().await.context("cannot start Python")?;
+    ensure!(
+        output.status.success(),
+        "reading the source failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let found: Vec<(PathBuf, u32, String)> = serde_json::from_slice(&output.stdout)?;
+    let wanted = found.into_iter().filter(|(file, ..)| !project.excludes(file, false));
+    let problem = |(file, line, message): (PathBuf, _, _)| {
+        Problem::warning(&project.relative(&file).to_string_lossy(), Some(line), message)
+    };
+    Ok(wanted.map(problem).collect())
+}
+
+impl Problem {
+    fn warning(file: &str, line: Option<u32>, message: String) -> Self {
+        Self { file: file.to_owned(), line, severity: Severity::Warning, message }
+    }
+
+    fn describe(&self) -> String {
+        let place =
+            self.line.map_or_else(|| format!("{}: ", self.file), |line| format!("{}:{line}: ", self.file));
+        format!("{place}{}: {}", self.severity, self.message.strip_prefix(&place).unwrap_or(&self.message))
+    }
+}

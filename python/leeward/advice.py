@@ -24,59 +24,16 @@ _TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _CONF = re.compile(r"\{\{[^}]*\bdag_run\.conf\b[^}]*\}\}")
 _DATABASE_CALLS = {"create_session", "Session", "clear_task_instances", "merge_conn"}
 _ELSEWHERE = re.compile("virtualenv|external_?python|docker|kubernetes", re.IGNORECASE)
-_SHELL_WORDS = {
-    *[
-        ".",
-        ":",
-        "[",
-        "[[",
-        "{",
-        "}",
-        "!",
-        "alias",
-        "break",
-        "case",
-        "cd",
-        "continue",
-        "declare",
-        "do",
-        "done",
-        "elif",
-        "else",
-        "esac",
-        "eval",
-        "exec",
-        "exit",
-        "export",
-        "fi",
-    ],
-    *[
-        "for",
-        "function",
-        "if",
-        "let",
-        "local",
-        "popd",
-        "pushd",
-        "read",
-        "return",
-        "set",
-        "shift",
-        "source",
-        "then",
-        "time",
-        "trap",
-        "type",
-        "ulimit",
-    ],
-    *["umask", "unset", "until", "wait", "while"],
-}
+_SHELL_WORDS = """
+    alias break case cd continue declare do done elif else esac eval exec exit export fi for function if let local
+    popd pushd read return set shift source then time trap type ulimit umask unset until wait while
+"""
 
 
 def _name(node: ast.AST) -> str:
     """The last part of what a call or a decorator names."""
     node = node.func if isinstance(node, ast.Call) else node
-    return getattr(node, "attr", None) or getattr(node, "id", "")
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
 
 
 def _text(node: ast.AST | None) -> str | None:
@@ -101,7 +58,7 @@ def _missing_programs(command: str) -> Iterator[str]:
         for word in words:
             program = word.rstrip(";")
             is_program = starts_command and re.fullmatch(r"[A-Za-z][\w.+-]*", program)
-            if is_program and program not in _SHELL_WORDS and not shutil.which(program):
+            if is_program and program not in _SHELL_WORDS.split() and not shutil.which(program):
                 yield program
             is_assignment = starts_command and re.match(r"\w+=", word)
             starts_command = bool(is_assignment) or word in ("&&", "||", "|") or word.endswith(";")

@@ -49,7 +49,7 @@ TABLE = {
     """,
     "admin": """
         GET users users/{username} export/variables export/connections
-        POST users clean
+        POST users clean dags/{dag_id}/importedRuns
         PUT retention
         PATCH users/{username}
         DELETE users/{username}

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from importlib import import_module
 
-from benchmarks import race, width
+from benchmarks import lists, pages, race, width
 from benchmarks.box import Box
 
 CONTENDERS = ["leeward", "leeward_reuse", "airflow", "temporal", "restate", "dbos"]
@@ -37,11 +37,18 @@ def main():
     alone = commands.add_parser("width", help=f"Leeward alone: {', '.join(width.CASES)}")
     alone.add_argument("names", nargs="*")
     alone.add_argument("--size", type=int, help="in place of each case's small and large size")
+    commands.add_parser("pages", help="the heaviest pages of the web UI")
+    reads = commands.add_parser("lists", help="reads over a long history")
+    reads.add_argument("--dags", type=int, default=1000)
     options = parser.parse_args()
     if options.command == "one":
         run_contender(options.name)
     elif options.command == "race":
         run_race(options.names or CONTENDERS)
+    elif options.command == "pages":
+        pages.main()
+    elif options.command == "lists":
+        lists.main(options.dags)
     else:
         width.run(options.names or list(width.CASES), options.size)
 

@@ -1,16 +1,15 @@
 """Times the API's reads over a long history.
 
-    LEEWARD=target/release/leeward PYTHONPATH=tests python -m benchmarks.lists [DAGS [RUNS_OF_EACH]]
-
 Each time is the median of nine requests, and CPU is the server's share of one.
 """
 
 import statistics
-import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -44,6 +43,7 @@ READS = [
     "eventLogs?order_by=-when",
     "dags/~/dagRuns?order_by=-start_date",
 ]
+COMMANDS = ["dags list", "dags list-runs dag_0", "dags state dag_0 run_0", "why dag_0"]
 REPEATS = 9
 
 
@@ -63,7 +63,7 @@ def seconds(api, path):
     return time.perf_counter() - began
 
 
-def main(dags=1000, runs=100):
+def main(dags, runs=100):
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder, "project")).write({"dags/many.py": SOURCE.format(dags=dags)})
         with Server(project) as server:
@@ -76,9 +76,10 @@ def main(dags=1000, runs=100):
                 wall = statistics.median(seconds(server.api, path) for _ in range(REPEATS))
                 cpu = (sum(process.cpu_times()[:2]) - before) / REPEATS
                 lines.append(f"| `{path}` | {wall * 1000:.1f} | {cpu * 1000:.0f} |")
+            for command in COMMANDS:
+                took = statistics.median(
+                    timeit.repeat(partial(project.run, *command.split()), number=1, repeat=REPEATS)
+                )
+                lines.append(f"| `leeward {command}` | {took * 1000:.1f} | |")
             server.kill()
     print("\n".join(lines))
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

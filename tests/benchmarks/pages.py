@@ -1,7 +1,5 @@
 """Times the UI's heaviest pages, and weighs them.
 
-    LEEWARD=target/release/leeward PYTHONPATH=tests python -m benchmarks.pages
-
 "First" is the first request after a restart, when nothing is in memory. "Again" is the median of the next nine.
 """
 
@@ -87,7 +85,3 @@ def main():
                 files = set(re.findall(r'/static/[^"]+', page.text))
                 shared = sum(len(fetch(server.api, file)[1].content) for file in files)
         print(f"\nThe stylesheet, the script and the logo add {shared / 1000:.0f} KB, once.")
-
-
-if __name__ == "__main__":
-    main()

@@ -190,44 +190,6 @@ def scheduled_dags(box, size):
     return {"ready s": server.ready, "99th percentile lag ms": 1e3 * lags[98], "server MB": server.peak_megabytes()}
 
 
-@case(1000, 100_000)
-def reads(box, size):
-    """`size` stored runs, a hundred to a DAG."""
-    dates = {"start_date": "2020-01-01", "end_date": "2020-04-09", "catchup": True, "schedule": "@daily"}
-    tasks = {"t": {"operator": "empty"}}
-    files = dict(item for n in range(size // 100) for item in yaml_dag(f"dag{n}", tasks, **dates).items())
-    server = Standalone(box, files)
-    box.wait(lambda: server.count_runs("success") == size, every=1, timeout=1800)
-    run = "dags/dag3/dagRuns/scheduled__2020-02-01T00:00:00%2B00:00"
-    paths = {
-        "DAGs": "/api/v2/dags",
-        "run": f"/api/v2/{run}",
-        "tasks": f"/api/v2/{run}/taskInstances",
-        "runs by DAG": "/api/v2/dags/dag3/dagRuns",
-        "by state": "/api/v2/dags/~/dagRuns?state=success",
-        "by time": "/api/v2/dags/~/dagRuns?run_after_gte=2020-03-01T00:00:00Z",
-        "home page": "/",
-        "DAGs page": "/dags",
-    }
-    figures = {f"{name} ms": milliseconds(lambda path=path: server.fetch(path)) for name, path in paths.items()}
-    for command in (["dags", "list"], ["dags", "list-runs", "dag3"], ["why", "dag3"]):
-        figures[f"`{' '.join(command[:2])}` ms"] = milliseconds(lambda command=command: server.command(*command))
-    return figures
-
-
-@case(50, 500)
-def pages(box, size):
-    """The grid of `size` tasks by 50 runs, and the graph of twice as many tasks."""
-    layers = "tasks = [EmptyOperator(task_id=f't{{n}}') for n in range({})]\n"
-    layers += "for n in range(1, len(tasks)):\n    tasks[n] << [tasks[n // 2], tasks[max(0, n - 20)]]"
-    server = Standalone(box, dag(layers.format(size)) | dag(layers.format(2 * size), dag_id="wide"))
-    for _ in range(50):
-        server.time_run("case")
-    first = milliseconds(lambda: server.fetch("/dags/wide/graph"), 1)
-    grid, graph = (milliseconds(lambda path=path: server.fetch(path)) for path in ("/dags/case", "/dags/wide/graph"))
-    return {"grid ms": grid, "graph ms": graph, "first graph ms": first}
-
-
 @case(100_000, 1_000_000)
 def soak(box, size):
     """Runs of 1,000 tasks, one after another, in reused processes."""

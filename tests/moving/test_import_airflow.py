@@ -4,13 +4,13 @@ import contextlib
 import json
 import os
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
 import httpx
 import pytest
 
+from harness.servers import free_port
 from harness.waiting import until, until_equal
 
 VERSIONS = {2: "2.11.2", 3: "3.3.2"}
@@ -51,8 +51,7 @@ def airflow(request, tmp_path):
     (home / "dags").mkdir(parents=True)
     (home / "dags/daily.py").write_text(DAILY.format(last_day=2, paused=False))
     (home / "simple_auth_manager_passwords.json.generated").write_text(json.dumps({"admin": PASSWORD}))
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     settings = {
         "CORE__LOAD_EXAMPLES": "False",
         "CORE__PARALLELISM": "1",
@@ -64,7 +63,22 @@ def airflow(request, tmp_path):
     env = os.environ | {f"AIRFLOW__{key}": value for key, value in settings.items()}
     env |= {"AIRFLOW_HOME": str(home), "PATH": f"{programs}:{env['PATH']}", "SCARF_ANALYTICS": "false"}
     how = {"env": env, "cwd": home, "stdin": subprocess.DEVNULL}
-    user = ["users", "create", "-u", "admin", "-p", PASSWORD, "-r", "Admin", "-f", "a", "-l", "a", "-e", "a@example.com"]
+    user = [
+        "users",
+        "create",
+        "-u",
+        "admin",
+        "-p",
+        PASSWORD,
+        "-r",
+        "Admin",
+        "-f",
+        "a",
+        "-l",
+        "a",
+        "-e",
+        "a@example.com",
+    ]
     for command in (["db", "migrate"], user if major == 2 else ["dags", "reserialize"]):
         subprocess.run([programs / "airflow", *command], check=True, **how)
     serve = [programs / "airflow", "webserver" if major == 2 else "api-server", "-H", "127.0.0.1", "-p", str(port)]

@@ -37,5 +37,5 @@ def __getattr__(name: str) -> Any:
         import pendulum
 
         zone = conf.get("core", "default_timezone")
-        return pendulum.local_timezone() if zone == "system" else pendulum.timezone(zone)
+        return pendulum.now(None if zone == "system" else zone).timezone
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -34,6 +34,7 @@ def run_dag(project):
         opening = (
             "import os, airflow\n"
             f"os.environ['https_proxy'] = os.environ['HTTPS_PROXY'] = '{nowhere}'\n"
+            "os.environ['no_proxy'] = os.environ['NO_PROXY'] = '127.0.0.1,localhost'\n"
             f"with airflow.DAG('tested', schedule=None, {dag_arguments}):\n"
         )
         project.write({"dags/tested.py": opening + textwrap.indent(textwrap.dedent(body), "    ")})

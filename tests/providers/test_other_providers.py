@@ -64,7 +64,7 @@ DAG = """
 
 def test_operators_build_and_render(project, current_providers):
     project.env["AIRFLOW_CONN_SHOP"] = "mysql://reader@127.0.0.1/shop"
-    project.write({"dags/built.py": DAG})
+    project.write({"dags/built.py": DAG, "leeward.toml": "import_timeout = 180"})
     [task] = project.json("dags", "test", "inspected", "2024-03-01")["tasks"]
     assert task["return_value"] == {
         "tasks": 15,

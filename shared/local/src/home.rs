@@ -2,12 +2,12 @@
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -17,7 +17,7 @@ use crate::{Database, FileBlobs};
 const DATABASE: &str = "leeward.db";
 const BLOBS: &str = "blobs";
 const KEY: &str = "secret.key";
-const LOCK: &str = "lock";
+const LOCK: &str = "leeward.lock";
 const SERVER: &str = "server.json";
 const SCRATCH: &str = "scratch";
 
@@ -63,7 +63,9 @@ impl Home {
         loop {
             if acquired(lock.try_lock())? {
                 if_present(fs::remove_dir_all(self.path(SCRATCH)))?;
-                fs::create_dir(self.path(SCRATCH))
+                fs::DirBuilder::new()
+                    .mode(0o700)
+                    .create(self.path(SCRATCH))
                     .with_context(|| format!("cannot write to {}", self.folder.display()))?;
                 return Ok(Access::Owned(Ownership {
                     home: self.clone(),
@@ -147,16 +149,22 @@ impl Home {
         Ok(files::sync_entry(&folder)?)
     }
 
-    fn open_lock(&self) -> io::Result<File> {
-        if !self.path(LOCK).try_exists()? {
+    fn open_lock(&self) -> Result<File> {
+        // Looked for first: another command may be making the home, and it makes the lock before these.
+        let taken = [SCRATCH, BLOBS, KEY, SERVER].into_iter().find(|name| self.path(name).exists());
+        if !self.path(LOCK).try_exists()? && !self.path(DATABASE).try_exists()? {
+            if let Some(name) = taken {
+                bail!("it has a '{name}' that is not Leeward's. Set LEEWARD_HOME to a folder of its own");
+            }
             files::create_folder(&self.folder)?;
-            fs::set_permissions(&self.folder, Permissions::from_mode(0o700))?;
-            // The home is usually inside a repository, and its key must not be committed.
+            // A folder that holds other things keeps its permissions. All that we put in it is private anyway.
             if fs::read_dir(&self.folder)?.next().is_none() {
+                fs::set_permissions(&self.folder, Permissions::from_mode(0o700))?;
+                // The home is usually inside a repository, and its key must not be committed.
                 fs::write(self.path(".gitignore"), "*\n")?;
             }
         }
-        File::options().append(true).create(true).open(self.path(LOCK))
+        Ok(File::options().append(true).create(true).mode(0o600).open(self.path(LOCK))?)
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -282,6 +290,15 @@ mod tests {
         drop(ownership);
         assert!(home.server().unwrap().is_none());
         assert!(matches!(home.access().await.unwrap(), Access::Owned(_)));
+    }
+
+    #[tokio::test]
+    async fn a_folder_with_anothers_files_under_our_names_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir_all(folder.path().join("scratch/notes")).unwrap();
+        let refusal = Home::at(folder.path()).unwrap().own().await.err().unwrap();
+        assert!(format!("{refusal:#}").contains("'scratch' that is not Leeward's"));
+        assert!(folder.path().join("scratch/notes").exists());
     }
 
     #[tokio::test]

@@ -119,7 +119,13 @@ impl ApiError {
 /// The cause goes to the log only: it may name tables, paths or hosts.
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
+        use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         tracing::error!("A request failed: {error:#}");
+        let mut failures = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+        if failures.any(|failure| matches!(failure.kind(), StorageFull | QuotaExceeded | FileTooLarge)) {
+            let message = "Leeward's disk is full, so it could not finish this request. Free some space.";
+            return Self::new(StatusCode::INSUFFICIENT_STORAGE, message);
+        }
         Self::new(
             StatusCode::INTERNAL_SERVER_ERROR,
             "Leeward could not finish this request, and its log says why. Check whether it took effect, then try again.",

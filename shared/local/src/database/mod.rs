@@ -5,6 +5,7 @@ mod rows;
 mod tests;
 mod writer;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -119,17 +120,25 @@ fn damage(what: &str) -> rusqlite::Error {
 
 fn explain(path: &Path, error: &rusqlite::Error) -> anyhow::Error {
     let path = path.display();
+    let no_room = |cause: &str| {
+        let message =
+            format!("{cause}, so {path} cannot grow. What was saved before is safe: free some space");
+        io::Error::new(io::ErrorKind::StorageFull, message).into()
+    };
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => {
-            anyhow!("the disk is full, so {path} cannot grow. What was saved before is safe: free some space")
+        Some(ErrorCode::DiskFull) => no_room("the disk is full"),
+        // SQLite has no code of its own for a quota, a limit on a file's size, or no room for its shared memory.
+        _ if matches!(
+            error.sqlite_error().map(|error| error.extended_code.get()),
+            Some(ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE)
+        ) =>
+        {
+            no_room("a write failed: the disk is full, past a quota or failing")
         }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => anyhow!(
             "{path} is damaged ({error}). Restore a backup with `leeward db restore`, \
              or start anew with `leeward db reset`"
         ),
-        Some(ErrorCode::SystemIoFailure) => {
-            anyhow!("cannot use {path} ({error}). See whether the disk is full, or failing")
-        }
         _ => anyhow!("cannot use {path}: {error}"),
     }
 }

@@ -33,7 +33,8 @@ def test_latest_only(home):
     source = """
         from airflow.providers.standard.operators.latest_only import LatestOnlyOperator
 
-        with DAG("latest_UNIQUE", schedule="@daily", start_date=START, end_date=START + timedelta(days=1), catchup=True):
+        end = START + timedelta(days=1)
+        with DAG("latest_UNIQUE", schedule="@daily", start_date=START, end_date=end, catchup=True):
             LatestOnlyOperator(task_id="check") >> EmptyOperator(task_id="publish")
     """
     home.deploy({"dags/a.py": dag_file(source)})
@@ -85,7 +86,8 @@ def test_assets_start_the_dags_that_wait_for_them(home):
             produce()
 
         timed = AssetOrTimeSchedule(timetable=CronTriggerTimetable("@yearly", timezone="UTC"), assets=[posted])
-        for name, schedule in {"both": made & posted, "either": made | posted, "aliased": [alias], "timed": timed}.items():
+        schedules = {"both": made & posted, "either": made | posted, "aliased": [alias], "timed": timed}
+        for name, schedule in schedules.items():
             with DAG(f"{name}_UNIQUE", schedule=schedule, start_date=START, is_paused_upon_creation=False):
                 EmptyOperator(task_id="consume")
     """
@@ -118,11 +120,7 @@ def test_a_runaway_loop_is_stopped_and_reported(home):
     """
     home.deploy({"dags/a.py": dag_file(source)})
     home.run("assets", "emit", "--name", home.id("again"))
-    until(
-        lambda: home.run("why", home.id("loop")).stdout.replace(home.id("loop"), ""),
-        lambda why: "loop" in why,
-        timeout=240,
-    )
+    until(lambda: "runaway_stopped" in [entry["event"] for entry in home.json("audit", home.id("loop"))], timeout=240)
     until(lambda: not {"queued", "running"} & set(run_states(home, home.id("loop"))))
 
 
@@ -138,7 +136,7 @@ def test_an_approval(home):
     run = home.api.trigger(release)
     [question] = until(lambda: home.json("approvals", "list", release))
     assert (question["task_id"], question["run_id"], question["subject"]) == ("ask", run.run_id, "Ship it?")
-    assert "Maybe" in home.run("approvals", "answer", release, "ask", "latest", "Maybe", status=2).stderr
+    assert "Reject" in home.run("approvals", "answer", release, "ask", "latest", "Maybe", status=2).stderr
     home.run("approvals", "answer", release, "ask", "latest", "Approve")
     assert run.wait().states()["ship"] == "success"
     assert home.json("approvals", "list", release) == []

@@ -41,8 +41,9 @@ def test_a_full_pool_goes_by_priority_and_holds_up_nothing_else(home):
 
 def test_a_task_that_needs_two_pools_and_an_unknown_pool(home):
     source = """
+        pools = {"first_UNIQUE": 1, "second_UNIQUE": 1}
         with DAG("two_UNIQUE"):
-            BashOperator(task_id="both", bash_command="true", pool=["first_UNIQUE", "second_UNIQUE"])
+            BashOperator(task_id="both", bash_command="true", executor_config={"pools": pools})
     """
     home.deploy({"dags/a.py": dag_file(source)})
     two = home.id("two")

@@ -3,8 +3,8 @@
 import json
 import signal
 
-from harness.sample_dags import ETL, dag_file
 from harness.processes import descendants, until_ended
+from harness.sample_dags import ETL, dag_file
 from harness.server import Server
 
 

@@ -16,7 +16,7 @@ def test_a_run_from_trigger_to_deletion(home):
     home.run("dags", "unpause", etl)
     [run] = home.json("dags", "trigger", etl, "-r", run_id, "-l", "2024-03-01", "-c", '{"factor": 3}', "--wait")
     assert (run["run_id"], run["state"], run["triggered_by"]) == (run_id, "success", "cli")
-    assert "exists" in home.run("dags", "trigger", etl, "-r", run_id, status=2).stderr
+    assert "already has a run" in home.run("dags", "trigger", etl, "-r", run_id, status=2).stderr
 
     for name in (run_id, "2024-03-01", "latest"):
         assert home.run("dags", "state", etl, name).stdout == "success\n"

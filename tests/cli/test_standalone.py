@@ -6,9 +6,9 @@ import signal
 import socket
 
 from harness.api import Api
-from harness.sample_dags import dag_file, open_gate
 from harness.processes import descendants, until_ended
 from harness.project import REPOSITORY
+from harness.sample_dags import dag_file, open_gate
 from harness.server import Server
 from harness.waiting import until, until_equal
 
@@ -37,7 +37,7 @@ def test_the_first_start_prints_a_password_once(project):
     server = Server(project)
     for _ in range(2):
         with server:
-            [password] = re.findall(r"password (\S+)", server.log)
+            [password] = re.findall(r"password: (\S+)", server.log)
             assert Api.signed_in(server.url, "admin", password).get("me")["role"] == "admin"
             assert Api(server.url, "a guess").request("GET", "dags").status_code == 401
     for name in ("", "secret.key", "leeward.db"):
@@ -75,6 +75,24 @@ def test_changes_to_files_are_noticed(project):
         project.write({"dags/one.py": returning(3)})
         until_equal(lambda: api.get("importErrors")["import_errors"], [])
         assert api.trigger("one").wait().xcom("give") == 3
+
+
+def test_a_command_sees_a_file_that_was_just_saved(project):
+    with Server(project):
+        project.write({"dags/one.py": returning(1)})
+        project.run("dags", "trigger", "one", "--despite-pause", "--wait")
+
+
+def test_changed_settings_reach_later_tasks(project):
+    project.write({"dags/one.py": returning("os.environ['WORD']"), ".env": "WORD=before"})
+    with Server(project) as server:
+        assert server.api.trigger("one").wait().xcom("give") == "before"
+        project.write({".env": "WORD=after"}).run("dags", "reserialize")
+        assert server.api.trigger("one").wait().xcom("give") == "after"
+
+        project.write({"leeward.toml": "no_such_setting = 1"})
+        until(lambda: "no_such_setting" in server.log)
+        assert server.api.trigger("one").wait().xcom("give") == "after"
 
 
 def test_a_change_to_a_variable_is_noticed(project):

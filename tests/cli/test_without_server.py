@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from harness.sample_dags import ETL, dag_file
 from harness.project import LEEWARD, REPOSITORY
+from harness.sample_dags import ETL, dag_file
 from harness.server import Server
 
 DAILY = dag_file("""

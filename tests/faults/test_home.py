@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from harness.sample_dags import ETL, dag_file, open_gate
 from harness.project import Project
+from harness.sample_dags import ETL, dag_file, open_gate
 from harness.server import Server
 from harness.waiting import until
 

@@ -11,8 +11,8 @@ import httpx
 import psutil
 import pytest
 
-from harness.sample_dags import dag_file
 from harness.processes import until_ended
+from harness.sample_dags import dag_file
 from harness.server import Server
 from harness.waiting import until_equal
 
@@ -39,7 +39,8 @@ LOAD = dag_file("""
             record(run_id, ti)
             return sum(doubled)
 
-        command = "echo {{ run_id }} shell -1 {{ ti.try_number }} >> $AIRFLOW_HOME/starts; sleep 600 >&- 2>&- & sleep 0.05"
+        command = "echo {{ run_id }} shell -1 {{ ti.try_number }} >> $AIRFLOW_HOME/starts"
+        command += "; sleep 600 >&- 2>&- & sleep 0.05"
         total(double.expand(number=numbers())) >> BashOperator(task_id="shell", bash_command=command)
 """)
 

@@ -66,8 +66,8 @@ pub struct Create {
     /// Which dates that already have a run are run again
     #[arg(long, value_enum, default_value = "none", value_name = "WHICH")]
     reprocess_behavior: Reprocess,
-    /// Run those again with the DAG's latest code
-    #[arg(long)]
+    /// A backfill always does
+    #[arg(long, hide = true)]
     run_on_latest_version: bool,
     /// Only list the dates that would get a run
     #[arg(long)]
@@ -146,7 +146,7 @@ impl Create {
             .field("to_date", to)
             .field("run_backwards", self.run_backwards)
             .field("reprocess_behavior", self.reprocess_behavior)
-            .field("run_on_latest_version", self.run_on_latest_version)
+            .optional_field("run_on_latest_version", self.run_on_latest_version.then_some(true))
             .optional_field("dag_run_conf", self.dag_run_conf)
             .optional_field("max_active_runs", self.max_active_runs);
         if self.dry_run {
@@ -178,7 +178,7 @@ impl Attended {
             run_backwards: self.run_backwards,
             max_active_runs: None,
             reprocess_behavior: if self.reset_dagruns { Reprocess::Completed } else { Reprocess::None },
-            run_on_latest_version: true,
+            run_on_latest_version: false,
             dry_run: self.dry_run,
             wait: true,
         };

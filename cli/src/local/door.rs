@@ -13,6 +13,8 @@ use serde_json::json;
 use super::watch::{Extent, Reloads};
 use super::{RELOAD, local_user};
 
+const HEALTH: [&str; 3] = ["/api/v2/monitor/health", "/api/v1/health", "/health"];
+
 #[derive(Clone)]
 pub struct Door {
     /// Of the token that the home holds. Comparing hashes takes the same time wherever they differ.
@@ -38,8 +40,7 @@ async fn admit(
 ) -> Response {
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     let segments: Vec<_> = path.split('/').skip(3).collect();
-    if path.ends_with("/health") && matches!(segments[..], ["monitor", _] | [_]) && !door.reloads.has_loaded()
-    {
+    if HEALTH.contains(&path.as_str()) && !door.reloads.has_loaded() {
         return problem(StatusCode::SERVICE_UNAVAILABLE, "The DAG files are still being loaded.");
     }
 
@@ -55,7 +56,7 @@ async fn admit(
         request.extensions_mut().insert(local_user());
         // A command would otherwise be told that a DAG does not exist, only because it came early.
         if segments.first().is_some_and(|first| !matches!(*first, "variables" | "connections" | "export")) {
-            door.reloads.loaded().await;
+            door.reloads.caught_up().await;
         }
     }
 

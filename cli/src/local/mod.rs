@@ -10,7 +10,7 @@ mod signals;
 mod standalone;
 mod watch;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use leeward_aws::cloud::SdkCloud;
 use leeward_runner::{Code, Options, Project, Runtime};
@@ -31,7 +31,11 @@ pub fn runtime(project: Project, code: Code) -> Arc<Runtime> {
 
 /// Whoever can read the home is its administrator, and goes by their name on this machine.
 fn local_user() -> User {
-    User::local(std::env::var("USER").as_deref().unwrap_or("local"))
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let account = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten();
+        account.map_or_else(|| "local".to_owned(), |account| account.name)
+    });
+    User::local(NAME.as_str())
 }
 
 /// Where links in alerts point. `served` is the address of this process's server, if it is one.

@@ -69,7 +69,7 @@ impl Standalone {
         );
         let app = App::new(node.engine.clone(), database.store(Table::Accounts));
         if let Some(password) = app.accounts.ensure_admin(project.variable("LEEWARD_ADMIN_PASSWORD")).await? {
-            tell(format!("Sign in as admin, with the password {password}"));
+            tell(format!("Sign in as admin, with the password: {password}"));
             tell("It is shown only this once. `leeward users reset-password -u admin` sets another.");
         }
 

@@ -12,7 +12,7 @@ use leeward_engine::service::OnBroken;
 use leeward_runner::{Changes, Loader, Project, SettingsStamps};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Node;
 use crate::output::count;
@@ -47,11 +47,14 @@ struct Request {
 pub struct Reloads {
     requests: mpsc::UnboundedSender<Request>,
     loaded: watch::Sender<bool>,
+    /// Something has changed, and the engine does not have it yet.
+    behind: watch::Sender<bool>,
 }
 
 impl Reloads {
     pub fn begin(&self, extent: Extent) {
-        let _ = self.requests.send(Request { extent, reply: None });
+        self.behind
+            .send_modify(|behind| *behind = self.requests.send(Request { extent, reply: None }).is_ok());
     }
 
     pub async fn complete(&self) -> Result<()> {
@@ -67,6 +70,12 @@ impl Reloads {
 
     pub async fn loaded(&self) {
         let _ = self.loaded.subscribe().wait_for(|loaded| *loaded).await;
+    }
+
+    /// Waits for the first loading, and a little for a change that has been noticed.
+    pub async fn caught_up(&self) {
+        self.loaded().await;
+        let _ = timeout(PATIENCE * 2, self.behind.subscribe().wait_for(|behind| !behind)).await;
     }
 }
 
@@ -87,7 +96,11 @@ impl Watcher {
     pub fn new(node: Arc<Node>) -> Self {
         let (sender, requests) = mpsc::unbounded_channel();
         Self {
-            reloads: Reloads { requests: sender, loaded: watch::Sender::new(false) },
+            reloads: Reloads {
+                requests: sender,
+                loaded: watch::Sender::new(false),
+                behind: watch::Sender::new(false),
+            },
             settings: SettingsStamps::of(node.runtime().project()),
             loader: None,
             files: Vec::new(),
@@ -132,6 +145,7 @@ impl Watcher {
                     LOOK_INTERVAL
                 }
             };
+            self.reloads.behind.send_modify(|behind| *behind = !self.requests.is_empty());
             if self.is_published {
                 self.reloads.loaded.send_replace(true);
             }

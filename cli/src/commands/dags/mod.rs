@@ -54,6 +54,12 @@ pub enum Command {
         /// Show what the DAG would get with no history, were it this time
         #[arg(long, value_name = "TIME")]
         as_of: Option<Moment>,
+        /// Show only this field
+        #[arg(long, value_parser = EXECUTION_COLUMNS)]
+        field: Option<String>,
+        /// It is a table already
+        #[arg(long, hide = true)]
+        table: bool,
     },
     /// Run a DAG once, here and now, keeping no history
     Test(rehearse::DagTest),
@@ -158,13 +164,13 @@ impl Command {
                 let versions = context.client_with_dags().await?.get(&["dags", &dag_id, "dagVersions"]);
                 Ok(Reply::rows(&versions.list("dag_versions").await?, &["version_number", "created_at"]))
             }
-            Self::NextExecution { dag_id, num_executions, as_of } => {
+            Self::NextExecution { dag_id, num_executions, as_of, field, .. } => {
                 let as_of = values::resolve(as_of, context)?;
                 let request = context.client_with_dags().await?.get(&["dags", &dag_id, "nextExecutions"]);
                 let executions =
                     request.query("count", num_executions).query("as_of", as_of).items("executions").await?;
                 let rows: Vec<_> = executions.iter().map(|each| pick(each, &EXECUTION_COLUMNS)).collect();
-                Ok(Reply::rows(&rows, &EXECUTION_COLUMNS))
+                Reply::chosen_rows(&rows, &EXECUTION_COLUMNS, field.as_slice())
             }
             Self::Test(test) => test.run(context).await,
             Self::Trigger(trigger) => trigger.run(context).await,

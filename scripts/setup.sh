@@ -1,4 +1,4 @@
-# Sourced by the other scripts: goes to the repository's root, and finds or installs cargo's and uv's needs.
+# Sourced by the other scripts: goes to the repository's root, checks for the tools, and installs uv if it is missing.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 

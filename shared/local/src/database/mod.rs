@@ -125,16 +125,12 @@ fn explain(path: &Path, error: &rusqlite::Error) -> anyhow::Error {
             format!("{cause}, so {path} cannot grow. What was saved before is safe: free some space");
         io::Error::new(io::ErrorKind::StorageFull, message).into()
     };
+    let detail = error.sqlite_error().map(|error| error.extended_code.get());
+    let is_failed_write = matches!(detail, Some(ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE));
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => no_room("the disk is full"),
         // SQLite has no code of its own for a quota, a limit on a file's size, or no room for its shared memory.
-        _ if matches!(
-            error.sqlite_error().map(|error| error.extended_code.get()),
-            Some(ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE)
-        ) =>
-        {
-            no_room("a write failed: the disk is full, past a quota or failing")
-        }
+        _ if is_failed_write => no_room("a write failed: the disk is full, past a quota or failing"),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => anyhow!(
             "{path} is damaged ({error}). Restore a backup with `leeward db restore`, \
              or start anew with `leeward db reset`"

@@ -128,7 +128,7 @@ def test_existing_variables_are_overwritten_skipped_or_refused(project):
     project.run("variables", "import", "in.json", "-a", "fail", status=2)
     assert project.json("variables", "list") == [{"key": "a"}]
     assert project.json("variables", "import", "in.json", "-a", "skip") == {"imported": 1, "skipped": 1}
-    assert project.json("variables", "get", "b") == '[1, {"\\u00e9": null}]'
+    assert project.json("variables", "get", "b") == '[1, {"é": null}]'
     project.run("variables", "import", "in.json")
     assert project.json("variables", "get", "a") == "new"
 

@@ -29,7 +29,8 @@ class Specification:
             return
         replies = paths[path][method]["responses"]
         assert str(response.status_code) in replies, f"{method} {path} should not answer {response.status_code}"
-        if response.headers.get("content-type") == "application/json":
+        # API Gateway gives even an empty reply this type.
+        if response.content and response.headers.get("content-type") == "application/json":
             schema = replies[str(response.status_code)]["content"]["application/json"]["schema"]
             validator = Draft202012Validator(
                 schema | {"components": self.document["components"]}, format_checker=Draft202012Validator.FORMAT_CHECKER

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import Any, NoReturn
 
-from airflow.exceptions import DagNotFound, DagRunAlreadyExists
+from airflow.exceptions import DagNotFound, DagRunAlreadyExists, DagRunNotFound, TaskInstanceNotFound
 from leeward import other_runs
 from leeward.signatures import parameters_of
 from leeward.unsupported import Unsupported
@@ -21,7 +21,9 @@ from leeward.unsupported import Unsupported
 _UNAVAILABLE = """
     AssetEvent AssetModel Base BaseJob DagPickle DagTag DagWarning DatasetEvent DatasetModel ImportError Job Log
     ParseImportError Pool RenderedTaskInstanceFields SerializedDagModel SlaMiss TaskFail TaskReschedule Trigger
-    clear_task_instances expand_alias_to_assets expand_alias_to_datasets merge_conn
+    SerializedBaseOperator SerializedDAG SimpleTaskInstance
+    clear_task_instances delete_dag expand_alias_to_assets expand_alias_to_datasets merge_conn
+    set_dag_run_state_to_failed set_dag_run_state_to_running set_dag_run_state_to_success set_state
 """
 
 NEW_SESSION: Any = None
@@ -110,6 +112,25 @@ class DagModel(metaclass=_Unavailable):
         return _DagRow(dag) if dag else None
 
     get_current = get_dagmodel
+
+
+def get_last_dagrun(dag_id: str, session: Any = None, include_externally_triggered: bool = False) -> Any:
+    from leeward.turn.dag_run import DagRun
+
+    runs = DagRun.find(dag_id, external_trigger=None if include_externally_triggered else False)
+    return runs[-1] if runs else None
+
+
+def get_task_instance(dag_id: str, task_id: str, execution_date: datetime) -> Any:
+    from leeward.turn.dag_run import DagRun
+
+    runs = DagRun.find(dag_id, execution_date=execution_date)
+    if not runs:
+        raise DagRunNotFound(f"The DAG {dag_id!r} has no run for {execution_date}")
+    ti = runs[0].get_task_instance(task_id)
+    if ti is None:
+        raise TaskInstanceNotFound(f"The run {runs[0].run_id!r} of {dag_id!r} has no task {task_id!r}")
+    return ti
 
 
 def trigger_dag(

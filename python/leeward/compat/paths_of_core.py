@@ -4,6 +4,8 @@
 KEPT = {
     "airflow": """
         api.client.local_client  +database
+        api.common.delete_dag  +database
+        api.common.mark_tasks  +database
         api.common.trigger_dag  +database
         api_fastapi.auth.managers.models.resource_details  +server
         config_templates.airflow_local_settings  +server
@@ -23,6 +25,7 @@ KEPT = {
         secrets.base_secrets  leeward.secrets_backend
         security.permissions  +server
         security.utils  +utilities
+        serialization.serialized_objects  +database
         stats  +server
         task.priority_strategy  +server
         task.trigger_rule  .utils.trigger_rule
@@ -55,7 +58,7 @@ KEPT = {
         baseoperator  .sdk.bases.operator +models:BaseOperatorLink
         baseoperatorlink  .sdk.bases.operatorlink
         connection  .sdk.definitions.connection
-        dag  .sdk.definitions.dag +database:DagModel,DagTag +models:DagRun,DagContext
+        dag  .sdk.definitions.dag +database:DagModel,DagTag,get_last_dagrun +models:DagRun,DagContext
         dagbag  .dag_processing.dagbag
         dagrun  +models
         errors  +database
@@ -106,6 +109,7 @@ KEPT = {
     "airflow.utils": """
         -  +utilities:apply_defaults
         context  .sdk.definitions.context .sdk.execution_time.context
+        dag_cycle_tester  +utilities:check_cycle
         db  +database
         decorators  +utilities
         deprecation_tools  +utilities
@@ -137,6 +141,9 @@ KEPT = {
 # Modules that only Airflow 1.10 or 2 has.
 DROPPED = {
     "airflow": """
+        api.common.experimental.delete_dag  +database
+        api.common.experimental.get_task_instance  +database
+        api.common.experimental.mark_tasks  +database
         api.common.experimental.trigger_dag  +database
         datasets  .sdk.definitions.asset +database:expand_alias_to_datasets
         datasets.metadata  .sdk.definitions.asset.metadata

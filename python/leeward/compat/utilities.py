@@ -29,6 +29,10 @@ def apply_defaults(func: _T) -> _T:
     return func
 
 
+def check_cycle(dag: Any) -> None:
+    dag.check_cycle()
+
+
 def md5(data: bytes = b"", /) -> Any:
     return hashlib.md5(data, usedforsecurity=False)
 

@@ -34,7 +34,7 @@ class Turn:
         self.notes: dict[str, Any] = {}
         self.run = DagRun(launch["run"], dag, started_at=launch.get("run_started_at"))
         self.xcoms = XComs(dag, launch, attempt["task_id"], attempt["map_index"])
-        self.ti = RuntimeTaskInstance(self.run, attempt, task, self.xcoms, self.try_started)
+        self.ti = RuntimeTaskInstance.of_try(self.run, attempt, task, self.xcoms, self.try_started)
         self.context: Context = context.build(self)
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABCMeta
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
 from typing import Any
 
@@ -40,6 +40,13 @@ def accepted_arguments(operator_class: type) -> frozenset[str]:
     return frozenset(name for each in initialisers if each for name in parameters_of(each).keywords) - {"self"}
 
 
+def _missing_arguments(operator_class: type, missing: Iterable[str], given: Mapping[str, Any]) -> TypeError:
+    """The cause is often a misspelling, so this also names the arguments that are not known."""
+    message = f"{operator_class.__name__} needs the argument {', '.join(map(repr, sorted(missing)))}"
+    unknown = sorted(given.keys() - accepted_arguments(operator_class))
+    return TypeError(f"{message}, and has no argument {', '.join(map(repr, unknown))}" if unknown else message)
+
+
 def _with_defaults(initialise: Callable[..., None]) -> Callable[..., None]:
     @wraps(initialise)
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -56,7 +63,7 @@ def _with_defaults(initialise: Callable[..., None]) -> Callable[..., None]:
             kwargs.pop("default_args", None)
         missing = parameters.required.difference(kwargs, parameters.positional[:1])
         if missing:
-            raise TypeError(f"{type(self).__name__} needs the argument {', '.join(map(repr, sorted(missing)))}")
+            raise _missing_arguments(type(self), missing, kwargs)
         initialise(self, **kwargs)
         if type(self).__init__ is wrapper:
             self._finish_init()

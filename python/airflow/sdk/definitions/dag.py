@@ -96,6 +96,8 @@ class DAG(LoggingMixin):
 
         self.dag_id = dag_id
         self.description = description
+        self.default_view = default_view or "grid"
+        self.orientation = orientation or "LR"
         self.fileloc, self._source_line = caller(DagContext.file)
         self._evidence = flavor.evidence
         self._schedule = schedules[0] if schedules else NOTSET
@@ -228,6 +230,10 @@ class DAG(LoggingMixin):
     filepath = relative_fileloc
 
     @property
+    def full_filepath(self) -> str:
+        return self.fileloc
+
+    @property
     def safe_dag_id(self) -> str:
         return self.dag_id.replace(".", "__dot__")
 
@@ -262,6 +268,13 @@ class DAG(LoggingMixin):
     @property
     def owner(self) -> str:
         return ", ".join(sorted({str(task.owner) for task in self.tasks}))
+
+    @functools.cached_property
+    def task(self) -> Any:
+        """`@dag.task` makes a task of this DAG, with no `with` block."""
+        from airflow.sdk.definitions.decorators import task
+
+        return functools.partial(task, dag=self)
 
     def has_task(self, task_id: str) -> bool:
         return task_id in self.task_dict
@@ -323,6 +336,10 @@ class DAG(LoggingMixin):
 
         compile_dag(self)
 
+    def resolve_template_files(self) -> None:
+        for task in self.tasks:
+            task.resolve_template_files()
+
     def get_template_env(self, *, force_sandboxed: bool = False) -> Any:
         from leeward.turn.jinja import environment_for
 
@@ -340,10 +357,34 @@ class DAG(LoggingMixin):
         return next(iter(DagRun.find(self.dag_id, run_id, execution_date)), None)
 
     def get_last_dagrun(self, session: Any = None, include_externally_triggered: bool = False) -> Any:
+        from leeward.compat.database import get_last_dagrun
+
+        return get_last_dagrun(self.dag_id, session, include_externally_triggered)
+
+    def get_latest_execution_date(self, session: Any = None) -> datetime | None:
+        run = self.get_last_dagrun(include_externally_triggered=True)
+        return run.logical_date if run else None
+
+    latest_execution_date = property(get_latest_execution_date)
+
+    def get_active_runs(self) -> list[datetime | None]:
         from leeward.turn.dag_run import DagRun
 
-        runs = DagRun.find(self.dag_id, external_trigger=None if include_externally_triggered else False)
-        return runs[-1] if runs else None
+        return [run.logical_date for run in DagRun.find(self.dag_id, state="running")]
+
+    def get_num_active_runs(
+        self, external_trigger: bool | None = None, only_running: bool = True, session: Any = None
+    ) -> int:
+        from leeward.turn.dag_run import DagRun
+
+        states = ["running"] if only_running else ["running", "queued"]
+        return len(DagRun.find(self.dag_id, state=states, external_trigger=external_trigger))
+
+    def get_is_paused(self, session: Any = None) -> bool | None:
+        from leeward.other_runs import definition
+
+        known = definition(self.dag_id)
+        return known.is_paused if known else None
 
     def test(
         self,

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from airflow.exceptions import DagRunNotFound
 from airflow.sdk.definitions._internal.types import NOTSET
 from airflow.sdk.definitions.context import get_current_context
 from airflow.sdk.definitions.xcom_arg import RETURN_VALUE
 from airflow.sdk.execution_time.lazy_sequence import LazyXComSequence
+from airflow.sdk.timezone import coerce_datetime
 from airflow.utils.log.logging_mixin import LoggingMixin
 from airflow.utils.state import TaskInstanceState
 from leeward import control, host
@@ -36,11 +38,39 @@ class RuntimeTaskInstance(LoggingMixin):
     end_date: datetime | None = None
     rendered_map_index: str | None = None
     next_method: str | None = None
+    # Alert messages print this, and Leeward has no jobs.
+    job_id = None
     # What this index of a mapped group was given, once it has been asked for.
     group_arguments: Any = None
     _logger_name = "airflow.task"
 
-    def __init__(self, run: DagRun, attempt: dict[str, Any], task: Any, xcoms: Any, started: float | None) -> None:
+    def __init__(
+        self, task: Any, execution_date: Any = None, run_id: str | None = None, state: Any = None, map_index: int = -1
+    ) -> None:
+        """Airflow 2's way to look at another instance, as in `TaskInstance(task, date).current_state()`."""
+        if control.current is None:
+            raise Unsupported("making a TaskInstance outside a task", "Use dag.test(), or `leeward tasks test`.")
+        runs = DagRun.find(task.dag_id, run_id, None if run_id else execution_date) if run_id or execution_date else []
+        if not runs:
+            raise DagRunNotFound(f"The DAG {task.dag_id!r} has no run for {run_id or execution_date}")
+        absent = {"task_id": task.task_id, "map_index": map_index, "try_number": 0, "max_tries": 0, "state": state}
+        found = runs[0].get_task_instance(task.task_id, map_index=map_index) or self.of_summary(runs[0], absent)
+        vars(self).update(vars(found), task=task)
+
+    @classmethod
+    def of_try(
+        cls,
+        run: DagRun,
+        attempt: dict[str, Any],
+        task: Any,
+        xcoms: Any,
+        started: float | None,
+    ) -> RuntimeTaskInstance:
+        ti = cls.__new__(cls)
+        ti._describe(run, attempt, task, xcoms, started)
+        return ti
+
+    def _describe(self, run: DagRun, attempt: dict[str, Any], task: Any, xcoms: Any, started: float | None) -> None:
         self.dag_run = run
         self.dag_id = run.dag_id
         self.run_id = run.run_id
@@ -57,7 +87,7 @@ class RuntimeTaskInstance(LoggingMixin):
     def of_summary(cls, run: DagRun, summary: dict[str, Any]) -> RuntimeTaskInstance:
         """Another instance than the one that is running."""
         task = run.dag.task_dict.get(summary["task_id"]) if run.dag else None
-        ti = cls(run, summary, task, control.current and control.current.xcoms, None)
+        ti = cls.of_try(run, summary, task, control.current and control.current.xcoms, None)
         ti.state = None if summary["state"] in (None, "none") else TaskInstanceState(summary["state"])
         ti.start_date = control.optional_moment(summary.get("started_at"))
         ti.end_date = control.optional_moment(summary.get("ended_at"))
@@ -97,6 +127,16 @@ class RuntimeTaskInstance(LoggingMixin):
         from socket import gethostname
 
         return gethostname()
+
+    @property
+    def unixname(self) -> str:
+        from getpass import getuser
+
+        return getuser()
+
+    @property
+    def next_try_number(self) -> int:
+        return self.try_number + 1
 
     @property
     def log_url(self) -> str:
@@ -177,6 +217,12 @@ class RuntimeTaskInstance(LoggingMixin):
         latest = self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
         return latest.state if latest else None
 
+    def refresh_from_db(self, session: Any = None, lock_for_update: bool = False) -> None:
+        is_running_here = control.current and control.current.ti is self
+        latest = None if is_running_here else self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
+        if latest:
+            vars(self).update(vars(latest), task=self.task)
+
     def is_eligible_to_retry(self) -> bool:
         return self.try_number <= self.max_tries
 
@@ -191,6 +237,14 @@ class RuntimeTaskInstance(LoggingMixin):
         return run.get_task_instance(self.task_id, map_index=self.map_index) if run else None
 
     previous_ti = property(get_previous_ti)
+
+    def get_previous_execution_date(self, state: Any = None, session: Any = None) -> datetime | None:
+        previous = self.get_previous_ti(state)
+        return previous and coerce_datetime(previous.logical_date)
+
+    def get_previous_start_date(self, state: Any = None, session: Any = None) -> datetime | None:
+        previous = self.get_previous_ti(state)
+        return previous and coerce_datetime(previous.start_date)
 
     def set_state(self, *args: Any, **kwargs: Any) -> None:
         raise Unsupported("setting a task's state from a task", "Raise an exception, or use the REST API.")

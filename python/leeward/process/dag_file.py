@@ -69,7 +69,7 @@ def describe(file: str, error: BaseException) -> dict[str, Any]:
         line, cause = _undecodable(path) or (line, cause)
     elif isinstance(error, SystemExit):
         cause = f"the file exits as it is imported, with {error!r}"
-    elif isinstance(error, ModuleNotFoundError) and str(error).startswith("No module named"):
+    elif isinstance(error, ModuleNotFoundError) and str(error) == f"No module named {error.name!r}":
         cause += ". Add its package to requirements.txt, or its folder to `import_roots` in leeward.toml"
     if isinstance(error, capture.DefinitionError):
         line, cause = error.line or line, str(error)

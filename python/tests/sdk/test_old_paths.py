@@ -65,3 +65,14 @@ def test_a_name_that_one_version_has_decides_the_version(engine, monkeypatch, li
         monkeypatch.setenv("LEEWARD_AIRFLOW", setting)
         compiled = engine.compile(f"{line}\nfrom airflow import DAG\ndag = DAG('d', schedule=None)")
         assert compiled["airflow"] == (version or f"v{setting}")
+
+
+@pytest.mark.parametrize(("module", "advice"), [("airflow.providers.odbc", "Add apache-"), ("absent", "Add its")])
+def test_a_missing_module_gets_one_piece_of_advice(module, advice):
+    from leeward.process.dag_file import describe
+
+    with pytest.raises(ModuleNotFoundError) as raised:
+        importlib.import_module(module)
+    first_line = describe("case.py", raised.value)["message"].splitlines()[0]
+    assert advice in first_line
+    assert first_line.count("Add ") == 1

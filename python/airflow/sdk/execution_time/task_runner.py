@@ -240,11 +240,11 @@ class RuntimeTaskInstance(LoggingMixin):
 
     def get_previous_execution_date(self, state: Any = None, session: Any = None) -> datetime | None:
         previous = self.get_previous_ti(state)
-        return previous and coerce_datetime(previous.logical_date)
+        return coerce_datetime(previous.logical_date) if previous else None
 
     def get_previous_start_date(self, state: Any = None, session: Any = None) -> datetime | None:
         previous = self.get_previous_ti(state)
-        return previous and coerce_datetime(previous.start_date)
+        return coerce_datetime(previous.start_date) if previous else None
 
     def set_state(self, *args: Any, **kwargs: Any) -> None:
         raise Unsupported("setting a task's state from a task", "Raise an exception, or use the REST API.")

@@ -13,6 +13,7 @@ KEPT = {
         decorators.base  .sdk.bases.decorator
         decorators.task_group  .sdk.definitions.decorators.task_group
         io.path  .sdk.io.path
+        jobs  +database:BaseJob
         jobs.job  +database
         lineage.hook  +lineage
         listeners  +server:hookimpl

@@ -98,7 +98,7 @@ def test_the_grid_and_the_graph_work_by_keyboard(local_home, visit):
 
 def test_an_approval_is_found_from_home_and_a_hidden_tab_does_not_poll(local_home, visit):
     local_home.deploy({"dags/asking.py": ASKING})
-    run = local_home.api.trigger("asking").wait_for_task("review", "deferred")
+    run = local_home.api.trigger("asking").wait_for_task("review", "awaiting_input")
     me = visit(local_home)
     page = me.page
     page.clock.install()

@@ -108,7 +108,7 @@ const PREVIEW_ROWS = 200;
 
 function previewRow({ task_id, map_index, state, dag_run_id, logical_date }) {
   if (!task_id) return element("li", {}, wallClock(new Date(logical_date)));
-  const glyph = element("span", { className: `glyph ${state ?? "none"}`, title: state ?? "no status" });
+  const glyph = element("span", { className: `glyph ${state?.replace("awaiting_input", "deferred") ?? "none"}`, title: state ?? "no status" });
   const run = element("span", { className: "muted small push" }, dag_run_id);
   return element("li", {}, glyph, map_index >= 0 ? `${task_id} [${map_index}]` : task_id, run);
 }

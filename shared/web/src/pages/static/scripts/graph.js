@@ -8,7 +8,7 @@ const READABLE = 0.62;
 
 function moveView(change) {
   Object.assign(view, change);
-  one("g", canvas()).setAttribute("transform", `translate(${view.x} ${view.y}) scale(${view.scale})`);
+  one(":scope > g", canvas()).setAttribute("transform", `translate(${view.x} ${view.y}) scale(${view.scale})`);
 }
 
 const panBy = (x, y) => moveView({ x: view.x + x, y: view.y + y });

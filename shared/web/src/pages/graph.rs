@@ -124,8 +124,10 @@ impl Picture {
 fn face<'a>(graph: &'a Graph, entry: &'a Entry, run: Option<(&'a Run, Time)>) -> Face<'a> {
     let first = entry.tasks[0];
     let tally = run.map(|(run, _)| entry.tasks.iter().map(|&task| run.tally(task)).collect::<Tally>());
-    let progress =
-        tally.map(|tally| format!("{} of {} done", tally.total() - tally.unfinished(), tally.total()));
+    let progress = tally.map(|tally| match tally.count(TaskState::Failed) {
+        0 => format!("{} of {} done", tally.total() - tally.unfinished(), tally.total()),
+        failed => format!("{failed} of {} failed", tally.total()),
+    });
     let mut face = Face {
         id: &entry.id,
         title: text::shorten(&entry.title, LONGEST_TITLE),

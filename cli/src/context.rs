@@ -79,7 +79,7 @@ impl Context {
             brief.forget_loading().await?;
         } else if client.post(&[RELOAD]).find().await?.is_none() {
             let failure = Failure::wrong_call("that server does not watch files");
-            return Err(failure.hint("a stack on AWS gets its DAGs from `leeward deploy`").into());
+            return Err(failure.hint("on AWS, run `leeward deploy`, or `leeward deploy --reread`").into());
         }
         self.client_with_dags().await
     }

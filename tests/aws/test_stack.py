@@ -6,6 +6,7 @@ import uuid
 import jsonschema
 import pytest
 
+from harness.api import Api
 from harness.waiting import until, until_equal
 
 pytestmark = pytest.mark.aws
@@ -200,3 +201,21 @@ def test_outcomes_reach_eventbridge_and_cloudwatch(home):
     until(metrics, {"RunsSucceeded", "RunsFailed", "TasksSucceeded", "TasksFailed", "QueueDelay"}.issubset)
     expected = {"dag_id": dag_id, "run_id": run.run_id, "task_id": "check", "try_number": 1, "outcome": "failed"}
     until(lambda: any(expected.items() <= line.items() for line in home.stack.log_lines("worker")))
+
+
+def test_a_cold_start_does_not_bring_back_the_first_password(stack):
+    def signed_in(password):
+        return Api.signed_in(stack.api.url, "admin", password)
+
+    functions, name = stack.emulator.client("lambda"), f"{stack.name}-api"
+    stack.api.patch("users/admin", {"password": "a password of my own"})
+    try:
+        functions.update_function_configuration(FunctionName=name, Description=str(uuid.uuid4()))
+        functions.get_waiter("function_updated_v2").wait(FunctionName=name)
+        refused = Api(stack.api.url).request(
+            "POST", "/auth/token", json={"username": "admin", "password": stack.admin_password}
+        )
+        assert refused.status_code == 401
+    finally:
+        signed_in("a password of my own").patch("users/admin", {"password": stack.admin_password})
+        stack.api = signed_in(stack.admin_password)

@@ -19,7 +19,10 @@ async fn main() -> Result<(), Error> {
     let home = &AwsHome::of_this_function(Role::Engine).await?;
     let accounts = Arc::new(DynamoStore::new(&home.config, &home.stack.accounts_table));
     let app = App { patience: Some(PATIENCE), ..App::new(home.engine.clone(), accounts) };
-    app.accounts.ensure_admin(Some(&home.first_password().await?)).await?;
+    // Only the first time: a later start must not undo a change of password.
+    if app.accounts.users().await?.is_empty() {
+        app.accounts.ensure_admin(Some(&home.first_password().await?)).await?;
+    }
     let prefix = &home.stack.url.parse::<Uri>()?.path().trim_end_matches('/').to_owned();
     let router = &leeward_web::router(app);
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::fs::{self, File, FileType, Metadata};
+use std::fs::{self, File, FileType, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -108,11 +108,15 @@ impl Disk {
                 if folder.as_os_str().is_empty() && self.ignored.contains(&entry.file_name()) {
                     continue;
                 }
-                let (path, found) = (folder.join(entry.file_name()), Fingerprint::from(entry.metadata()?));
-                if found.kind.is_dir() {
+                let (path, found) = (folder.join(entry.file_name()), entry.metadata()?);
+                if found.is_dir() {
+                    // A folder that a task has locked could never be cleaned up, and would fail every later task.
+                    if found.mode() & 0o700 != 0o700 {
+                        fs::set_permissions(entry.path(), Permissions::from_mode(found.mode() | 0o700))?;
+                    }
                     folders.push(path.clone());
                 }
-                listing.insert(path, found);
+                listing.insert(path, found.into());
             }
         }
         Ok(listing)

@@ -114,6 +114,7 @@ async fn files_reach_descendants_on_another_worker_and_nobody_else() {
         (0..400)
             .for_each(|number| fs::write(root.join(format!("out/{number}")), number.to_string()).unwrap());
         fs::remove_dir_all(root.join(".leeward-project/data")).unwrap();
+        fs::set_permissions(root.join("out"), fs::Permissions::from_mode(0o000)).unwrap();
     };
     cluster.run(0, "r/a", leave).await;
     let inherit = |root: &Path| {

@@ -48,3 +48,8 @@ def test_an_instance_cannot_be_made_outside_a_task(engine):
 def test_a_misspelt_argument_is_named(engine):
     with pytest.raises(TypeError, match="needs the argument 'bash_command', and has no argument 'bash_comand'"):
         engine.load("from airflow.operators.bash import BashOperator\nBashOperator(task_id='a', bash_comand='x')")
+
+
+def test_a_query_of_xcoms_is_refused_by_name(engine):
+    with pytest.raises(NotImplementedError, match=r"does not support XCom\.get_many"):
+        engine.load("from airflow.models import XCom\nXCom.get_many(dag_ids='d')")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from airflow.sdk.definitions._internal.types import NOTSET
 from airflow.sdk.definitions.context import get_current_context
@@ -35,6 +35,10 @@ class BaseXCom:
         return cls.get_one(
             key=key, task_id=ti_key.task_id, dag_id=ti_key.dag_id, run_id=ti_key.run_id, map_index=ti_key.map_index
         )
+
+    @classmethod
+    def get_many(cls, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Unsupported("XCom.get_many, which gives a database query", "Use ti.xcom_pull or XCom.get_one.")
 
     @classmethod
     def set(cls, key: str, value: Any, *, dag_id: str, task_id: str, run_id: str | None = None, **_: Any) -> None:

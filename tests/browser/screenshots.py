@@ -18,8 +18,8 @@ from harness.waiting import until
 
 LOOKS = {
     "light": {"color_scheme": "light"},
-    "dark": {"color_scheme": "dark"},
     "phone": {"color_scheme": "light", "viewport": {"width": 390, "height": 800}, "has_touch": True},
+    "dark": {"color_scheme": "dark"},
 }
 
 

@@ -36,7 +36,9 @@ def fill(api):
         backfill = api.post("backfills", {"dag_id": dag_id, "max_active_runs": 8} | dates)
         until(lambda path=f"backfills/{backfill['id']}": api.get(path)["completed_at"], timeout=900)
         api.unpause(dag_id)
-    api.trigger("release_prices", dag_run_id="spring", conf={"list": "spring"}).wait_for_task("review", "awaiting_input")
+    api.trigger("release_prices", dag_run_id="spring", conf={"list": "spring"}).wait_for_task(
+        "review", "awaiting_input"
+    )
 
 
 def pages(api):

@@ -6,3 +6,9 @@ from airflow.sdk import BaseOperatorLink as BaseOperatorLink
 from airflow.sdk import Connection as Connection
 from airflow.sdk import Param as Param
 from airflow.sdk import Variable as Variable
+
+_SUPPLIED = """
+    Base DagBag DagModel DagRun DagTag ID_LEN Log MappedOperator Operator Pool RenderedTaskInstanceFields SkipMixin
+    TaskInstance TaskReschedule XCom clear_task_instances
+"""
+__all__ = ["DAG", "BaseOperator", "BaseOperatorLink", "Connection", "Param", "Variable", *_SUPPLIED.split()]

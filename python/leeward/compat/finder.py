@@ -80,8 +80,7 @@ def _fill_from_table(module: ModuleType) -> None:
     if name in paths.SOURCES:
         # Now rather than on first use, so that a missing provider is reported at the import's own line.
         for source in paths.SOURCES[name][:1]:
-            main = import_module(source.partition(":")[0])
-            vars(module)["__all__"] = [each for each in vars(main) if not each.startswith("_")]
+            import_module(source.partition(":")[0])
         _forward(module)
 
 
@@ -103,6 +102,8 @@ def _forward(module: ModuleType) -> None:
         return vars(module).get(name, _MISSING)
 
     def getter(name: str) -> Any:
+        if name == "__all__":
+            return _star_names(module)
         value = _MISSING if name.startswith("__") else look_up(name)
         if value is _MISSING and name in paths.RENAMED:
             value = look_up(paths.RENAMED[name])
@@ -114,6 +115,26 @@ def _forward(module: ModuleType) -> None:
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
 
     vars(module)["__getattr__"] = getter
+
+
+def _star_names(module: ModuleType) -> list[str]:
+    """What `import *` gives. What the sources import from elsewhere is left out, as it could hide a user's name."""
+    names = set(vars(module))
+    for source in paths.SOURCES[module.__name__]:
+        if ":" not in source:
+            home = import_module(source)
+            names.update(
+                name
+                for name in getattr(home, "__all__", None) or list(vars(home))
+                if name.isupper() or _is_airflows(getattr(home, name, None))
+            )
+    if module.__name__ in paths.ONLY_IN_AIRFLOW_2:
+        names.update([old for old, new in paths.RENAMED.items() if new in names])
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def _is_airflows(value: Any) -> bool:
+    return str(getattr(value, "__module__", "")).startswith(("airflow.", "leeward."))
 
 
 def _plugin_members(package: str) -> dict[str, dict[str, Any]]:

@@ -76,3 +76,21 @@ def test_a_missing_module_gets_one_piece_of_advice(module, advice):
     first_line = describe("case.py", raised.value)["message"].splitlines()[0]
     assert advice in first_line
     assert first_line.count("Add ") == 1
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("airflow.models", "DAG Variable TaskInstance DagRun XCom SkipMixin Pool"),
+        ("airflow.operators.dummy_operator", "DummyOperator"),
+        ("airflow.operators.python", "PythonOperator PythonVirtualenvOperator get_current_context"),
+        ("airflow.operators.python_operator", "PythonOperator PythonVirtualenvOperator"),
+        ("airflow.operators.dagrun_operator", "TriggerDagRunOperator"),
+        ("airflow.utils.decorators", "apply_defaults"),
+    ],
+)
+def test_a_star_import_gives_the_old_names_and_hides_none_of_the_users(module, names):
+    scope = {"datetime": None}
+    exec(f"from {module} import *", scope)
+    assert set(names.split()) <= scope.keys()
+    assert scope["datetime"] is None

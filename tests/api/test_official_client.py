@@ -21,7 +21,8 @@ def client(home):
 def test_a_dag_from_its_first_run_to_its_deletion(home, client, etl):
     dags, runs, instances = airflow.DAGApi(client), airflow.DagRunApi(client), airflow.TaskInstanceApi(client)
     assert airflow.MonitorApi(client).get_health().metadatabase.status == "healthy"
-    assert airflow.VersionApi(client).get_version().version.startswith("3.")
+    signed_in = {"Authorization": f"Bearer {client.configuration.access_token}"}
+    assert airflow.VersionApi(client).get_version(_headers=signed_in).version.startswith("3.")
 
     (dag,) = dags.get_dags(tags=[home.id("sales")]).dags
     assert (dag.dag_id, dag.is_paused) == (etl, True)

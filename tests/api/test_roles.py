@@ -12,11 +12,11 @@ MAPPED = TASK + "/{map_index}"
 # The least role that may use each route. A new route fails the test until it is entered here.
 TABLE = {
     "anyone": """
-        GET monitor/health version
+        GET monitor/health
         POST /auth/token /auth/logout signals/{token}
     """,
     "viewer": f"""
-        GET me retention importErrors importErrors/{{import_error_id}} dagTags dagStats dagSources/{{dag_id}}
+        GET version me retention importErrors importErrors/{{import_error_id}} dagTags dagStats dagSources/{{dag_id}}
         GET dags dags/{{dag_id}} dags/{{dag_id}}/details dags/{{dag_id}}/tasks dags/{{dag_id}}/tasks/{{task_id}}
         GET dags/{{dag_id}}/dagVersions dags/{{dag_id}}/dagVersions/{{version_number}} dags/{{dag_id}}/dagRuns
         GET dags/{{dag_id}}/why dags/{{dag_id}}/nextExecutions dags/{{dag_id}}/unpausePreview

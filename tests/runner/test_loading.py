@@ -1,5 +1,7 @@
 """Finding DAG files, reporting bad ones, and noticing changes."""
 
+import os
+
 from harness.dags import TestRun, dag_file, returning
 from harness.waiting import until, until_equal
 
@@ -133,3 +135,22 @@ def test_a_dag_stays_with_its_file_until_that_lets_it_go(local_home):
     assert owner() == "a copy.py"
     assert local_home.api.get("importErrors")["import_errors"] == []
     assert local_home.api.trigger("example").wait().xcom("only") == 2
+
+
+def test_imports_that_compute_do_not_all_start_at_once(project):
+    """Each would time out if all shared the cores. The files count who else is at work when they begin."""
+    heavy = """
+        # airflow dag
+        import pathlib, time
+        mark = pathlib.Path(__file__).with_suffix(".busy")
+        mark.touch()
+        mark.with_suffix(".saw").write_text(str(len(list(mark.parent.glob("*.busy")))))
+        end = time.monotonic() + 2.5
+        while time.monotonic() < end:
+            pass
+        mark.unlink()
+    """
+    most = len(os.sched_getaffinity(0)) + 1
+    project.write({f"dags/heavy_{number}.py": heavy for number in range(most + 2)})
+    assert errors(project) == {}
+    assert max(int(file.read_text()) for file in (project.root / "dags").glob("*.saw")) <= most

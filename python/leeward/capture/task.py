@@ -28,6 +28,8 @@ def compile_task(task: Any, first: datetime | None, last: datetime | None) -> di
     labels = {
         name: dag.get_edge_info(name, task.task_id).get("label") for name in task.upstream_task_ids if dag.edge_info
     }
+    if task.depends_on_past and task.wait_for_past_depends_before_skipping:
+        raise Unsupported("wait_for_past_depends_before_skipping", "Remove it: a skip does not wait for the past.")
     if task.run_as_user:
         _check_user(task.run_as_user)
     compiled = given(

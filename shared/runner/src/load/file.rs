@@ -23,7 +23,8 @@ use crate::runtime::Runtime;
 use crate::secrets::{Reads, UserSecrets};
 use crate::{code, cores};
 
-/// An import that has lasted this long is probably waiting, and no longer counts against the cores.
+/// An import that is found asleep after this long no longer counts against the cores. One that computes
+/// goes on counting, or a folder of heavy imports would start them all at once and see them all time out.
 const SLOW_IMPORT: Duration = Duration::from_secs(1);
 const MOST_IMPORTS: usize = 64;
 const LARGEST_FILE: u64 = 64 << 20;
@@ -220,9 +221,12 @@ impl Batch {
             let libraries = self.libraries.lock().1.clone();
             let mut child = runtime.fork(&libraries).await?;
             let ending = {
-                let limit = sleep(runtime.project.settings.import_timeout);
+                let (limit, pulse) = (sleep(runtime.project.settings.import_timeout), child.pulse());
                 let mut ending = pin!(conversation.hold(&mut child, command, limit));
-                let quick = timeout(SLOW_IMPORT, &mut ending).await;
+                let mut quick = timeout(SLOW_IMPORT, &mut ending).await;
+                while quick.is_err() && pulse.is_busy() {
+                    quick = timeout(SLOW_IMPORT, &mut ending).await;
+                }
                 drop(computing);
                 match quick {
                     Ok(ending) => ending,

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, BytesMut};
 use leeward_native::process::Group;
@@ -43,11 +43,29 @@ pub struct Child {
     /// `None` for the interpreter that we started ourselves.
     parent: Option<Arc<Forker>>,
     started: Option<(u32, Group)>,
+    pulse: Pulse,
     /// It has run users' code, and has not yet been seen to leave nothing behind.
     pub may_leave_strays: bool,
 }
 
+/// Tells what a process is doing while somebody else holds it.
+#[derive(Clone, Default)]
+pub struct Pulse(Arc<OnceLock<u32>>);
+
+impl Pulse {
+    /// Whether it is using the processor or the disk, or waiting its turn for them. Only Linux can tell.
+    pub fn is_busy(&self) -> bool {
+        let Some(pid) = self.0.get() else { return true };
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']))
+    }
+}
+
 impl Child {
+    pub fn pulse(&self) -> Pulse {
+        self.pulse.clone()
+    }
+
     pub fn connect(parent: Option<Arc<Forker>>) -> io::Result<(Self, Ends)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
@@ -60,6 +78,7 @@ impl Child {
             outgoing: BytesMut::new(),
             parent,
             started: None,
+            pulse: Pulse::default(),
             may_leave_strays: false,
         };
         Ok((child, [theirs.into(), writer.into()]))
@@ -136,7 +155,7 @@ impl Child {
             }
             match serde_json::from_slice(&line[..line.len() - 1]) {
                 Ok(Message::Started(pid)) => match Group::adopt(pid) {
-                    Ok(group) => self.started = Some((pid, group)),
+                    Ok(group) => self.started = Some((*self.pulse.0.get_or_init(|| pid), group)),
                     Err(error) => return Some(Event::Garbled(error.to_string())),
                 },
                 Ok(message) => return Some(Event::Message(message)),

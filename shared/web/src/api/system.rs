@@ -27,7 +27,7 @@ pub fn routes(routes: &mut Routes) {
     routes.add("GET /api/v1/health", Access::Public, get_health).undocumented();
     routes.add("GET /health", Access::Public, get_health).undocumented();
     // Airflow's clients send no credential here. The reply is a constant, and tells nothing of this deployment.
-    routes.add("GET version", Access::Public, get_version).and_v1();
+    routes.add("GET version", VIEWER, get_version).and_v1();
     routes.add("GET /openapi.json", VIEWER, get_openapi).undocumented();
     routes.add("GET importErrors", VIEWER, get_import_errors).and_v1();
     routes.add("GET importErrors/{import_error_id}", VIEWER, get_import_error).and_v1();

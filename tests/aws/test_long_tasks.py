@@ -1,5 +1,6 @@
 """Tasks that outgrow Lambda, on a stack of their own whose workers have little time."""
 
+import os
 import secrets
 import socket
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness.aws import AwsHome
+from harness.emulator import tool
 from harness.project import Project
 from harness.stack import Stack
 from harness.waiting import until
@@ -66,7 +68,7 @@ DAGS = """
 
 # As the Amazon provider's operators are written.
 REMOTE = """
-    import asyncio
+    import asyncio, os
 
     from airflow.configuration import conf
     from airflow.sdk import BaseOperator, Variable
@@ -78,7 +80,7 @@ REMOTE = """
 
         async def run(self):
             while True:
-                Variable.set("polls_UNIQUE", str(int(Variable.get("polls_UNIQUE", 0)) + 1))
+                Variable.set("pollers_UNIQUE", f"{Variable.get('pollers_UNIQUE', '')} {os.getpid()}")
                 if Variable.get("done_UNIQUE", None):
                     yield TriggerEvent("finished")
                     return
@@ -104,6 +106,8 @@ def home(localstack, tmp_path_factory):
     stack = Stack(localstack, f"short-{secrets.token_hex(4)}").deploy(**PARAMETERS)
     home = AwsHome(Project(tmp_path_factory.mktemp("project")), stack)
     home.deploy({"dags/dags.py": DAGS, "plugins/remote.py": REMOTE})
+    # A worker needs Lambda's version of Python, which is also LocalStack's.
+    home.project.env["PATH"] = f"{(tool('localstack') / 'python').resolve().parent}:{os.environ['PATH']}"
     yield home
     stack.delete()
 
@@ -128,7 +132,8 @@ def test_the_time_limit_stops_a_task_cleanly_and_a_remote_job_and_an_update_lose
     assert "begun" in log and "reached its time limit" in log and "`queue`" in log
 
     home.stack.deploy(**PARAMETERS, WorkerMemory=1024)
-    until(lambda: int(variable(home, "polls") or 0) > 3, timeout=200)
+    # Each invocation polls in a process of its own.
+    until(lambda: len(set((variable(home, "pollers") or "").split())) > 3, timeout=200)
     assert remote.get()["state"] == "running"
     home.api.post("variables", {"key": home.id("done"), "value": "yes"})
     assert remote.wait(timeout=200).xcom("job") == "finished"

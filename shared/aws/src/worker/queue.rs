@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
 use leeward_engine::service::WorkerMachine;
 use tokio_util::sync::CancellationToken;
 
 use super::Worker;
+use crate::deploy::package::PYTHON;
 use crate::{AwsHome, Role, Stack, sdk};
 
 const LONG_POLL_SECONDS: u8 = 20;
@@ -24,6 +25,12 @@ pub struct QueueWorker {
 impl QueueWorker {
     /// Whatever appears in `tmp` may be deleted.
     pub async fn new(config: SdkConfig, stack: Stack, queue: &str, tmp: &Path) -> Result<Self> {
+        // Found out now, and not by failing every task on the queue.
+        let python = std::process::Command::new(format!("python{PYTHON}")).arg("--version").output();
+        ensure!(
+            python.is_ok_and(|python| python.status.success()),
+            "a worker needs python{PYTHON} on its PATH"
+        );
         let patience = sdk::attempts_within(Duration::from_secs(u64::from(LONG_POLL_SECONDS) + 10));
         let sqs =
             Client::from_conf(aws_sdk_sqs::config::Builder::from(&config).timeout_config(patience).build());

@@ -32,7 +32,11 @@ async fn main() -> Result<(), Error> {
         }
         request.extensions_mut().insert(Prefix(prefix.clone()));
         let vault = home.engine.vault().changes();
-        let response = router.clone().oneshot(request).await?;
+        let mut response = router.clone().oneshot(request).await?;
+        // lambda_http does not know this type for text, and would send it in base64.
+        if response.headers().get("content-type").is_some_and(|kind| kind == "application/x-ndjson") {
+            response.headers_mut().insert("x-lambda-http-content-encoding", "text".parse()?);
+        }
         if vault.has_changed()?
             && let Err(error) = home.reread_if_due().await
         {

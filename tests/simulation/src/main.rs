@@ -5,6 +5,8 @@
 //! A seed decides the DAGs, what users do and every fault, so it replays a failure exactly.
 
 mod checks;
+#[cfg(test)]
+mod long_lived;
 mod model;
 mod ports;
 mod scenario;

@@ -55,6 +55,8 @@ def airflow(request, tmp_path):
     settings = {
         "CORE__LOAD_EXAMPLES": "False",
         "CORE__PARALLELISM": "1",
+        # Airflow 2.11 cannot encrypt with the cryptography package of today.
+        "CORE__FERNET_KEY": "",
         "CORE__HOSTNAME_CALLABLE": "socket.gethostname",
         "API__AUTH_BACKENDS": "airflow.api.auth.backend.basic_auth",
         "USAGE_DATA_COLLECTION__ENABLED": "False",

@@ -100,20 +100,15 @@ impl Line {
 
 #[cfg(test)]
 pub mod tests {
-    use leeward_core::turn::{RunInfo, Work};
+    use leeward_core::turn::RunInfo;
 
     use super::*;
 
     pub fn launch(dag_id: &str, run: &str, turn: TurnId) -> Launch {
         Launch {
             run: RunInfo { dag_id: dag_id.into(), key: run.into(), ..RunInfo::default() },
-            run_started_at: None,
             turn,
-            work: Work::Execute,
-            task: None,
-            queue: None,
-            timeout: None,
-            inputs: Vec::new(),
+            ..Launch::default()
         }
     }
 

@@ -60,14 +60,11 @@ impl Machine {
     }
 
     /// A batch may be cut short, and each of its members lost, repeated or held up.
-    async fn post<T: Clone + Send + 'static, F: Future<Output = ()> + Send>(
+    async fn post<T: Clone + Send + 'static, F: Future<Output = ()> + Send + 'static>(
         &self,
         batch: Vec<(Span, T)>,
         deliver: fn(Arc<World>, T) -> F,
-    ) -> Result<()>
-    where
-        F: 'static,
-    {
+    ) -> Result<()> {
         let world = &self.world;
         self.call(async {
             for (delay, member) in batch {

@@ -51,7 +51,7 @@ impl Running {
     /// A frozen worker's task may outlive its lease. Nothing can prevent that, so it is not counted.
     fn counts(&self) -> bool {
         let frozen_lately = *self.machine.thaws_at.lock() + Duration::from_secs(1) > self.since;
-        !self.machine.dead.is_cancelled() && !(frozen_lately && self.machine.world.faults.freeze > 0.0)
+        !(self.machine.dead.is_cancelled() || (frozen_lately && self.machine.world.faults.freeze > 0.0))
     }
 
     fn slots_in(&self, pool: &PoolName) -> u32 {

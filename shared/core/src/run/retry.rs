@@ -34,7 +34,7 @@ mod tests {
             let backoff = &row["retry_exponential_backoff"];
             let retry = Retry {
                 retries: 99,
-                delay: number("retry_delay").unwrap().into(),
+                delay: number("retry_delay").map_or(Retry::default().delay, Span::from),
                 backoff: backoff.as_f64().or((backoff == true).then_some(2.0)),
                 max_delay: number("max_retry_delay").map(Span::from),
             };

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.triggers.temporal import DateTimeTrigger
-from airflow.providers.standard.utils.arguments import is_deferrable
 from airflow.providers.standard.utils.waiting import can_leave_process, now, time_out
 from airflow.sdk.bases.sensor import BaseSensorOperator
 from leeward import control
@@ -27,7 +26,8 @@ class ClockSensor(BaseSensorOperator):
     ) -> None:
         # `start_from_trigger` and `trigger_kwargs` only spare Airflow the start of a worker.
         super().__init__(**kwargs)
-        self.deferrable = is_deferrable(deferrable)
+        # The wait is free either way. `default_deferrable`, which is on in Lambda, would only change the result.
+        self.deferrable = bool(deferrable)
         self.end_from_trigger = end_from_trigger
 
     def moment(self, context: Context) -> datetime:

@@ -144,4 +144,4 @@ def test_a_move_replays_nothing_and_never_runs_in_both(airflow, local_home):
     assert runs[:2] == sorted(imported, key=lambda run: run["logical_date"])
 
     refused = project.run("import-airflow", airflow.url, env={"AIRFLOW_PASSWORD": "wrong"}, status=1)
-    assert "401" in refused.stderr
+    assert "name and password" in refused.stderr

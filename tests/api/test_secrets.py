@@ -53,3 +53,11 @@ def test_bulk_actions(home, api):
     assert bulk("delete", [two, three])["errors"][0]["status_code"] == 404
     assert bulk("delete", [two, three], action_on_non_existence="skip")["success"] == [two]
     assert stored() == {one: "new"}
+
+
+def test_a_viewer_sees_no_secret_in_conf(api, etl, sign_in_as):
+    run = api.trigger(etl, unpause=False, conf={"password": "not for viewers", "region": "eu"})
+    viewer = sign_in_as("viewer")
+    assert viewer.get(run.path)["conf"] == {"password": "***", "region": "eu"}
+    assert viewer.runs(etl, conf_contains="not for") == []
+    assert run.get()["conf"]["password"] == "not for viewers"

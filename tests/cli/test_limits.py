@@ -64,7 +64,8 @@ def test_a_rate_spaces_starts(home):
     run = home.api.trigger(home.id("paced"))
     until_equal(lambda: sorted(map(str, run.states().values())), ["scheduled", "success", "success"])
     assert "rate" in home.run("why", home.id("paced"), "latest", "call", "--map-index", 2).stdout
-    home.run("pools", "set", home.id("rated"), -1)
+    assert home.json("pools", "set", home.id("rated"), 9)[0]["rate"]["starts"] == 2
+    home.run("pools", "set", home.id("rated"), -1, "--no-rate")
     run.wait()
 
 

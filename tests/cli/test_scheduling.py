@@ -108,6 +108,9 @@ def test_backfills_and_reprocessing(home):
         assert datetime.fromisoformat(earlier["end_date"]) <= datetime.fromisoformat(later["start_date"])
     assert home.json("dags", "list-runs", past, "--no-backfill") == []
 
+    again = home.run(*backfill(past, 1, 3), "--wait", status=1)
+    assert "2 succeeded and 1 failed" in again.stderr and len(home.api.runs(past)) == 3
+
     assert would_run() == [4]
     assert would_run("--reprocess-behavior", "failed") == [2, 4]
     assert would_run("--reprocess-behavior", "completed") == [1, 2, 3, 4]

@@ -138,7 +138,6 @@ impl Create {
         let (from, to) =
             DateRange { start_date: Some(self.from_date), end_date: Some(self.to_date) }.resolve(context)?;
         let (api, dag_id) = (context.client_with_dags().await?, &self.dag_id);
-        let dag = api.get(&["dags", dag_id]).send().await?;
         let request = api
             .post(if self.dry_run { &["backfills", "dry_run"] } else { &["backfills"] })
             .field("dag_id", dag_id)
@@ -156,11 +155,6 @@ impl Create {
             api.require_server()?;
         }
         let backfill = request.send().await?;
-        if dag["is_paused"] == true {
-            tell(format!(
-                "note: {dag_id} is paused, so the backfill waits for `leeward dags unpause {dag_id}`"
-            ));
-        }
         if self.wait { wait(api, &cell(&backfill["id"])).await } else { Ok(rows(&[backfill])) }
     }
 }

@@ -39,6 +39,9 @@ pub enum Command {
         /// Limit starts too, as in `10/s`, `100/min` or `5/30s`
         #[arg(long)]
         rate: Option<Rate>,
+        /// Take the pool's rate away
+        #[arg(long, conflicts_with = "rate")]
+        no_rate: bool,
     },
     /// Delete a pool
     Delete {
@@ -99,13 +102,15 @@ impl Command {
             Self::Set { include_deferred: true, .. } => {
                 Err(Failure::wrong_call(format!("--include-deferred is not supported: {DEFERRED}")).into())
             }
-            Self::Set { pool, slots, description, rate, .. } => {
+            Self::Set { pool, slots, description, rate, no_rate, .. } => {
                 let api = context.client().await?;
                 let request = match api.get(&["pools", &pool]).find().await? {
                     Some(_) => api.patch(&["pools", &pool]).field("pool", &pool),
                     None => api.post(&["pools"]).field("name", &pool),
                 };
-                let request = request.field("slots", slots).field("rate", rate);
+                let request = request
+                    .field("slots", slots)
+                    .optional_field("rate", (no_rate || rate.is_some()).then_some(rate));
                 Ok(rows(vec![request.optional_field("description", description).send().await?]))
             }
             Self::Delete { pool, consent } => {

@@ -7,6 +7,7 @@ use leeward_core::dag::{Dag, DagSummary, Reprocess};
 use leeward_core::machine::{Chore, DagNews, Lane, Letter, Machine, RunNews, Seat, Watcher};
 use leeward_core::run::{Clear, Run};
 use leeward_core::schedule::Slot;
+use leeward_core::state::RunState;
 use leeward_core::turn::{RunInfo, RunSelector, Verdict};
 
 use crate::journal::{Effects, Summary};
@@ -120,8 +121,10 @@ impl Engine {
             }
             (Chore::Create { run, reprocess }, ..) => {
                 let dag_id = run.dag_id.clone();
-                let seat = self.create_for_dag(*run, reprocess).await?;
-                return Ok(Some(Letter::Dag(dag_id, DagNews::Created { letter, seat })));
+                let backfill = run.backfill;
+                let (seat, stays_failed) = self.create_for_dag(*run, reprocess).await?;
+                let failed_in = backfill.filter(|_| stays_failed);
+                return Ok(Some(Letter::Dag(dag_id, DagNews::Created { letter, seat, failed_in })));
             }
             (Chore::Plan { last }, Summary::Dag(dag), Address::Dag(dag_id)) => {
                 let next = self.plan_next(dag.as_deref(), last).await;
@@ -159,10 +162,11 @@ impl Engine {
         slots.map(|slots| slots.first().copied()).map_err(|error| error.to_string())
     }
 
-    /// Gives the seat that the run waits for, if the DAG must count it.
-    async fn create_for_dag(&self, info: RunInfo, reprocess: Reprocess) -> Result<Option<Seat>> {
+    /// Gives the seat that the run waits for, if the DAG must count it, and whether its date had a
+    /// failed run that was left as it was.
+    async fn create_for_dag(&self, info: RunInfo, reprocess: Reprocess) -> Result<(Option<Seat>, bool)> {
         let existing = match self.create_run(info.clone(), None).await? {
-            Creation::Made(_, seat) => return Ok(seat),
+            Creation::Made(_, seat) => return Ok((seat, false)),
             Creation::Exists(key) => Address::Run(key),
         };
         let graph = self.graph(&info.release.definition).await?;
@@ -176,7 +180,9 @@ impl Engine {
                     now,
                 );
             }
-            Ok(run.status().seat.clone().filter(|seat| seat.lane == lane))
+            let stays_failed =
+                alive && run.info().backfill != info.backfill && run.status().state == RunState::Failed;
+            Ok((run.status().seat.clone().filter(|seat| seat.lane == lane), stays_failed))
         };
         Ok(self.command(&existing, decide).await?)
     }

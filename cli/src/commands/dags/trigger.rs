@@ -42,7 +42,6 @@ impl Trigger {
         let logical_date =
             values::resolve(self.logical_date, context)?.map(|time| time.trunc_subsecs(digits));
         let (api, dag_id) = (context.client_with_dags().await?, &self.dag_id);
-        let dag = api.get(&["dags", dag_id]).send().await?;
         if self.wait {
             api.require_server()?;
         }
@@ -54,6 +53,8 @@ impl Trigger {
             .optional_field("note", self.note)
             .optional_field("despite_pause", self.despite_pause.then_some(true));
         let run = request.send().await?;
+        // A token that is confined to triggering may not read the DAG.
+        let dag = api.get(&["dags", dag_id]).send().await.unwrap_or_default();
         if dag["is_paused"] == true && !self.despite_pause {
             tell(format!(
                 "note: {dag_id} is paused, so the run stays queued until `leeward dags unpause {dag_id}`"

@@ -176,7 +176,10 @@ impl Machine for Dag {
                 self.enqueue(seat);
             }
             DagNews::Leave { seat, outcome } => self.leave(&seat, outcome),
-            DagNews::Created { letter, seat } if self.outbox.is_pending(letter) => {
+            DagNews::Created { letter, seat, failed_in } if self.outbox.is_pending(letter) => {
+                if let Some(backfill) = failed_in.and_then(|id| self.backfills.edit(&id)) {
+                    backfill.failed += 1;
+                }
                 self.outbox.acknowledge(letter);
                 seat.into_iter().for_each(|seat| self.enqueue(seat));
             }

@@ -96,6 +96,8 @@ pub enum DagNews {
     Created {
         letter: u64,
         seat: Option<Seat>,
+        /// The backfill that left a failed run as it was.
+        failed_in: Option<BackfillId>,
     },
     Planned {
         letter: u64,

@@ -61,7 +61,8 @@ impl Backfill {
     }
 }
 
-async fn show(call: &Call, backfill: dag::Backfill) -> Result<Backfill> {
+async fn show(call: &Call, mut backfill: dag::Backfill) -> Result<Backfill> {
+    call.hide_secrets_from_viewer(&mut backfill.conf);
     call.remark("dag_id", &backfill.dag_id);
     let dag = call.engine().dag(&backfill.dag_id).await?;
     Ok(Backfill::of(backfill, display_name(&dag)))
@@ -85,7 +86,10 @@ async fn list_backfills(
 ) -> Result<Page<Backfill>> {
     let dag = call.engine().dag(&of.dag_id.into()).await?;
     let page = listing.page(call.engine().backfills(&dag.card.dag_id).await?);
-    Ok(page.map(|backfill| Backfill::of(backfill, display_name(&dag))))
+    Ok(page.map(|mut backfill| {
+        call.hide_secrets_from_viewer(&mut backfill.conf);
+        Backfill::of(backfill, display_name(&dag))
+    }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -157,7 +161,7 @@ async fn get_backfill(call: Call, (): ()) -> Result<Backfill> {
     show(&call, call.engine().backfill(call.number("backfill_id")?).await?).await
 }
 
-/// Counts of the dates in a backfill's range. One that needed no run counts as a success.
+/// Counts of the dates in a backfill's range. One that got no run counts as a success, unless the run that it had is a failure.
 #[derive(Serialize, ToSchema)]
 struct BackfillProgress {
     total: u32,

@@ -7,12 +7,14 @@ use async_trait::async_trait;
 use axum::http::header;
 use futures::{StreamExt, TryStreamExt};
 use leeward_core::ids::{DagId, RunKey};
+use leeward_core::json::Json;
 use leeward_core::run::Run;
 use leeward_core::schedule::Interval;
 use leeward_core::state::RunState;
 use leeward_core::summary::RunSummary;
 use leeward_core::turn::RunSelector;
 use leeward_engine::service::{NewRun, RunFilter};
+use leeward_engine::vault::masking::mask_json;
 use serde::Deserialize;
 use serde_with::rust::double_option;
 use utoipa::ToSchema;
@@ -43,12 +45,19 @@ pub fn routes(routes: &mut Routes) {
 }
 
 impl Call {
+    pub(super) fn hide_secrets_from_viewer(&self, conf: &mut Option<Json>) {
+        if let Some(conf) = conf.as_mut().filter(|_| self.user.role == Role::Viewer) {
+            *conf = Json::parse(&mask_json(conf.text())).unwrap_or_default();
+        }
+    }
+
     pub(super) async fn run_key(&self) -> Result<RunKey> {
         Ok(self.engine().find_run(&self.dag_id(), &self.run_id()).await?)
     }
 }
 
-pub async fn show_all(call: &Call, runs: Vec<RunSummary>) -> Result<Vec<DagRun>> {
+pub async fn show_all(call: &Call, mut runs: Vec<RunSummary>) -> Result<Vec<DagRun>> {
+    runs.iter_mut().for_each(|run| call.hide_secrets_from_viewer(&mut run.info.conf));
     let versions = versions_of(call.engine(), runs.iter().map(|run| &run.info).collect()).await?;
     Ok(runs.into_iter().zip(versions).map(|(run, version)| DagRun::of(run, version)).collect())
 }

@@ -89,8 +89,9 @@ impl DagRun {
     }
 }
 
+/// Masked, or a search would give a secret away letter by letter.
 fn conf(run: &RunSummary) -> Cell<'_> {
-    run.info.conf.as_ref().map_or("{}", Json::text).into()
+    leeward_engine::vault::masking::mask_json(run.info.conf.as_ref().map_or("{}", Json::text)).into()
 }
 
 impl Listed for RunSummary {

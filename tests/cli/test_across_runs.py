@@ -29,6 +29,23 @@ def test_depends_on_past_and_wait_for_downstream(home):
     home.run("runs", "wait", past, "2024-01-02")
 
 
+def test_a_run_gives_way_to_the_earlier_run_that_it_waits_for(home):
+    source = """
+        with DAG("past_UNIQUE", max_active_runs=1, is_paused_upon_creation=False):
+            gate() >> BashOperator(task_id="own", bash_command="true", depends_on_past=True)
+    """
+    home.deploy({"dags/a.py": dag_file(source)})
+    later = home.api.trigger(home.id("past"), logical_date="2024-01-02T00:00:00Z")
+    later.wait_for_task("gate", "running")
+    earlier = home.api.trigger(home.id("past"), logical_date="2024-01-01T00:00:00Z")
+    open_gate(home)
+    home.run("runs", "wait", home.id("past"), "2024-01-02")
+    first, second = ({it["task_id"]: it for it in run.instances()} for run in (earlier, later))
+    assert second["gate"]["end_date"] < first["gate"]["start_date"]
+    assert first["own"]["end_date"] < second["own"]["start_date"]
+    assert second["gate"]["try_number"] == 1
+
+
 def test_latest_only(home):
     source = """
         from airflow.providers.standard.operators.latest_only import LatestOnlyOperator

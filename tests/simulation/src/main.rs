@@ -140,6 +140,18 @@ mod tests {
         );
     }
 
+    /// With `depends_on_past` and room for one run, a run is cleared just as the next one starts.
+    #[test]
+    fn a_run_gives_way_to_the_one_that_it_waits_for() {
+        simulate(39131).unwrap();
+    }
+
+    /// One process holds a new run, while another moves it to a version with fewer tasks.
+    #[test]
+    fn a_cached_run_follows_a_change_of_its_graph() {
+        simulate(57585).unwrap();
+    }
+
     #[test]
     fn a_seed_replays_exactly() {
         for seed in 0..5 {

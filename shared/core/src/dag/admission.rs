@@ -91,6 +91,10 @@ impl Dag {
         }
     }
 
+    fn has_room(&self, lane: Lane) -> bool {
+        self.is_open(lane) && self.seated_under(lane) < self.limit(lane)
+    }
+
     /// The first waiting run of each lane that has room.
     fn admissible(&self) -> Vec<Seat> {
         let after = |seat: &Seat| {
@@ -98,20 +102,44 @@ impl Dag {
             self.waiting.range(last..).next().map(|(seat, ())| seat)
         };
         let heads = std::iter::successors(self.waiting.keys().next(), |seat| after(seat));
-        let has_room = |lane: Lane| self.is_open(lane) && self.seated_under(lane) < self.limit(lane);
-        heads.filter(|seat| has_room(seat.lane)).cloned().collect()
+        heads.filter(|seat| self.has_room(seat.lane)).cloned().collect()
     }
 
     pub(super) fn admit(&mut self, now: Time) {
         while let Some(seat) = self.admissible().into_iter().find(|seat| seat.run_after <= now) {
-            self.waiting.remove(&seat);
-            if matches!(seat.lane, Lane::Backfill(id) if self.backfills.get(&id).is_some_and(|it| it.cancelled))
-            {
-                self.outbox.post(Letter::Run(seat.run.clone(), RunNews::TurnedAway { seat }));
-            } else {
-                self.seated.insert(seat.clone(), ());
-                self.announce(seat);
-            }
+            self.let_in(seat);
+        }
+    }
+
+    fn let_in(&mut self, seat: Seat) {
+        self.waiting.remove(&seat);
+        if matches!(seat.lane, Lane::Backfill(id) if self.backfills.get(&id).is_some_and(|it| it.cancelled)) {
+            self.outbox.post(Letter::Run(seat.run.clone(), RunNews::TurnedAway { seat }));
+        } else {
+            self.seated.insert(seat.clone(), ());
+            self.announce(seat);
+        }
+    }
+
+    pub(super) fn ask_to_give_way(&mut self, run: &RunKey, to: Seat, now: Time) {
+        // This news may have overtaken the request for the seat.
+        self.enqueue(to.clone());
+        self.admit(now);
+        if !self.waiting.contains_key(&to) {
+            return;
+        }
+        let in_the_way = |seat: &&Seat| seat.run == *run && same_limit(seat.lane, to.lane);
+        for seat in self.seated.keys().filter(in_the_way).cloned().collect::<Vec<_>>() {
+            self.outbox.post(Letter::Run(run.clone(), RunNews::GiveWay { seat, to: to.clone() }));
+        }
+    }
+
+    /// The room goes to the run that it was made for, whoever else is in line.
+    pub(super) fn hand_over(&mut self, seat: &Seat, to: Seat, next: Seat, now: Time) {
+        self.leave(seat, None);
+        self.enqueue(next);
+        if self.waiting.contains_key(&to) && self.has_room(to.lane) && to.run_after <= now {
+            self.let_in(to);
         }
     }
 

@@ -176,6 +176,8 @@ impl Machine for Dag {
                 self.enqueue(seat);
             }
             DagNews::Leave { seat, outcome } => self.leave(&seat, outcome),
+            DagNews::Awaited { seat, by } => self.ask_to_give_way(&by, seat, now),
+            DagNews::GaveWay { seat, to, next } => self.hand_over(&seat, to, next, now),
             DagNews::Created { letter, seat, failed_in } if self.outbox.is_pending(letter) => {
                 if let Some(backfill) = failed_in.and_then(|id| self.backfills.edit(&id)) {
                     backfill.failed += 1;

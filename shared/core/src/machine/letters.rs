@@ -53,6 +53,11 @@ pub enum RunNews {
     TurnedAway {
         seat: Seat,
     },
+    /// The run in `seat` waits for the run that asks for `to`, and there is no room for both.
+    GiveWay {
+        seat: Seat,
+        to: Seat,
+    },
     /// A grant of a pool with a rate is `perishable`: it must be used at once or given back.
     Granted {
         request: PoolRequest,
@@ -91,6 +96,17 @@ pub enum DagNews {
     Leave {
         seat: Seat,
         outcome: Option<RunState>,
+    },
+    /// The run that asks for `seat` is the previous run of `by`, which waits for it.
+    Awaited {
+        seat: Seat,
+        by: RunKey,
+    },
+    /// Answers [`RunNews::GiveWay`]. The run asks for `next` in place of `seat`.
+    GaveWay {
+        seat: Seat,
+        to: Seat,
+        next: Seat,
     },
     /// Settles a [`Chore::Create`]. No seat means that nothing is left to run.
     Created {

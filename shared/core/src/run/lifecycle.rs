@@ -112,7 +112,9 @@ impl Run {
     }
 
     pub(super) fn give_up_seat(&mut self, outcome: Option<RunState>) {
-        if let Some(seat) = self.records.status.edit().seat.take() {
+        let status = self.records.status.edit();
+        status.in_the_way_of = None;
+        if let Some(seat) = status.seat.take() {
             self.records
                 .outbox
                 .post(Letter::Dag(self.info().dag_id.clone(), DagNews::Leave { seat, outcome }));

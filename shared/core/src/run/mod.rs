@@ -16,6 +16,7 @@
 
 mod advance;
 mod endings;
+mod giving_way;
 mod imported;
 mod index;
 mod launching;
@@ -92,6 +93,8 @@ impl Run {
 
     /// `graph` is the definition that the run's release names.
     pub fn attach(&mut self, graph: Arc<Graph>) {
+        // These are places in the graph that it had.
+        self.stirred.clear();
         let mut index = Index::new(graph.clone());
         for task in 0..graph.len() {
             let task_id = &graph.task(task).task_id;
@@ -331,6 +334,7 @@ impl Machine for Run {
             RunNews::Granted { request, perishable } => self.granted(&request, perishable, now),
             RunNews::Watched(watcher) => self.watched(*watcher),
             RunNews::TurnedAway { seat } => return self.turned_away(&seat, now),
+            RunNews::GiveWay { seat, to } => return self.asked_to_give_way(&seat, to),
             RunNews::Seen { instance, ticket, verdict } => return self.seen(&instance, ticket, verdict),
             RunNews::Began { turn, at } => return self.began(turn, at),
             RunNews::Ended { turn, ending } => return self.ended(turn, *ending, now),
@@ -352,6 +356,7 @@ impl Machine for Run {
             self.advance(now);
             self.launch_ready(now);
             self.finish_if_done(now);
+            self.give_way_if_idle(now);
         }
         // Admission, and the end of a hold, stir every task again.
         self.stirred.clear();

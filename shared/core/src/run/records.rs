@@ -25,6 +25,8 @@ pub struct Status {
     pub reason: Option<String>,
     /// The seat that it has, or has asked for.
     pub seat: Option<Seat>,
+    /// The seat of a queued run that it waits for, and that has no room until this one gives way.
+    pub in_the_way_of: Option<Seat>,
     /// Of the last admission letter.
     pub admission_serial: u64,
     /// Its DAG is paused.

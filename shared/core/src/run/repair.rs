@@ -193,7 +193,6 @@ impl Run {
             }
         }
         self.records.info.edit().release = release;
-        self.stirred.clear();
         self.attach(new);
     }
 
@@ -207,6 +206,7 @@ impl Run {
             self.ask_for_seat();
         }
         self.set_state(if finished { RunState::Queued } else { self.status().state }, now);
+        self.report_who_waits();
         self.stir_all();
     }
 

@@ -154,6 +154,7 @@ impl Run {
     pub(super) fn watched(&mut self, watcher: Watcher) -> bool {
         let alive = self.status().deleted_at.is_none();
         if alive {
+            self.awaited_by(&watcher).into_iter().for_each(|letter| self.records.outbox.post(letter));
             self.records.watchers.insert((watcher.run.clone(), watcher.ticket), watcher);
         }
         alive
@@ -172,7 +173,7 @@ impl Run {
         }
     }
 
-    fn verdict(&self, watch: &Watch) -> Option<Verdict> {
+    pub(super) fn verdict(&self, watch: &Watch) -> Option<Verdict> {
         let graph = self.graph();
         let mut tasks: Vec<_> = watch.tasks.iter().filter_map(|task| graph.index_of(task)).collect();
         let mut complete = tasks.len() == watch.tasks.len();

@@ -77,9 +77,15 @@ impl Witness {
         if let (Work::Execute, Some(key)) = (&launch.work, try_key(launch)) {
             ensure!(self.tries.insert(key.clone()), "the try {key:?} began twice");
         }
+        // A backfill runs it again with the latest code, which it keeps if it is cleared afterwards.
+        let is_from_backfill = |((key, backfill), code): (&(_, Option<_>), &_)| {
+            run.backfill.is_none() && backfill.is_some() && *key == run.key && *code == run.release.code
+        };
         let code = self.code.entry((run.key.clone(), run.backfill)).or_insert(run.release.code.clone());
         ensure!(
-            *code == run.release.code || self.meddled.contains(&run.key),
+            *code == run.release.code
+                || self.meddled.contains(&run.key)
+                || self.code.iter().any(is_from_backfill),
             "{} changed its code",
             run.run_id
         );

@@ -109,6 +109,12 @@ def test_broken_files_are_reported_and_spare_the_rest(etl):
     assert (report["dags"], problem["file"], problem["line"], problem["severity"]) == (2, "dags/broken.py", 3, "error")
 
 
+def test_check_gives_each_mistake_of_a_yaml_file_with_its_place(project):
+    project.write({"dags/a.yaml": "a:\n  tasks:\n    b: {operator: bash, bash_comand: ls}\n    c: {operator: emty}\n"})
+    lines = project.run("check", status=1).stdout.splitlines()
+    assert [line.partition(": error: task")[0] for line in lines[:2]] == ["dags/a.yaml:3:25", "dags/a.yaml:4:19"]
+
+
 def test_commands_at_the_same_time_wait_for_each_other(project):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda number: project.run("variables", "set", f"key{number}", number), range(16)))

@@ -105,8 +105,10 @@ impl Problem {
     }
 
     fn describe(&self) -> String {
-        let place =
-            self.line.map_or_else(|| format!("{}: ", self.file), |line| format!("{}:{line}: ", self.file));
-        format!("{place}{}: {}", self.severity, self.message.strip_prefix(&place).unwrap_or(&self.message))
+        let place = self.line.map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
+        // An import error begins with its own place, which may also have a column.
+        let own = self.message.split_once(": ").filter(|(start, _)| start.starts_with(&place));
+        let (place, message) = own.unwrap_or((&place, &self.message));
+        format!("{place}: {}: {message}", self.severity)
     }
 }

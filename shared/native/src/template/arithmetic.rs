@@ -156,6 +156,11 @@ fn first_difference<'a>(left: &'a [Value], right: &'a [Value]) -> Result<Option<
 }
 
 pub fn order(left: &Value, right: &Value) -> Result<Ordering> {
+    order_for("<", left, right)
+}
+
+/// `sign` is the comparison to blame, if the two have no order.
+fn order_for(sign: &str, left: &Value, right: &Value) -> Result<Ordering> {
     use Value::{Clock, Date, Delta, Interval, Moment, Sequence, Text};
     if let (Some(left), Some(right)) = (left.as_int(), right.as_int()) {
         return Ok(left.cmp(&right));
@@ -171,7 +176,7 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering> {
         (Text(left), Text(right)) => Ok(left.cmp(right)),
         (Sequence(shape @ (Shape::List | Shape::Tuple), left), Sequence(other, right)) if shape == other => {
             match first_difference(&left.items, &right.items)? {
-                Some((left, right)) => order(left, right),
+                Some((left, right)) => order_for(sign, left, right),
                 None => Ok(left.items.len().cmp(&right.items.len())),
             }
         }
@@ -179,7 +184,7 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering> {
         (Date(left), Date(right)) => Ok(left.cmp(right)),
         (Clock(left), Clock(right)) => Ok(left.cmp(right)),
         (Delta(left) | Interval(left), Delta(right)) => Ok(left.cmp(right)),
-        _ => mismatch("<", left, right),
+        _ => mismatch(sign, left, right),
     }
 }
 
@@ -198,10 +203,10 @@ pub fn compare(sign: &str, left: &Value, right: &Value) -> Result<bool> {
         "!=" => !equal(left, right)?,
         "in" => contains(right, left)?,
         "not in" => !contains(right, left)?,
-        "<" => order(left, right)?.is_lt(),
-        "<=" => order(left, right)?.is_le(),
-        ">" => order(left, right)?.is_gt(),
-        _ => order(left, right)?.is_ge(),
+        "<" => order_for(sign, left, right)?.is_lt(),
+        "<=" => order_for(sign, left, right)?.is_le(),
+        ">" => order_for(sign, left, right)?.is_gt(),
+        _ => order_for(sign, left, right)?.is_ge(),
     })
 }
 

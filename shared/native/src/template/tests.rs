@@ -100,6 +100,12 @@ async fn what_is_not_known_to_match_jinja2_is_left_to_it() {
 }
 
 #[tokio::test]
+async fn a_comparison_that_fails_is_named_as_it_was_written() {
+    let result = render(&usual_scene(), "{{ ['a'] >= [1] }}").await;
+    assert!(matches!(&result, Err(Fault::Wrong(why)) if why.contains("'>=' does not work")), "{result:?}");
+}
+
+#[tokio::test]
 async fn runaway_templates_are_refused() {
     let scene = usual_scene();
     let doubling = |step: &str| {

@@ -1,5 +1,6 @@
 //! Compiles one DAG.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use leeward_core::json::Json;
@@ -7,7 +8,7 @@ use leeward_core::model::{DagCallbacks, DagDef, Flavor, Graph, Param};
 use leeward_core::schedule::{Schedule, Zone};
 use leeward_core::time::Span;
 
-use super::document::{Content, Node, Position, Result};
+use super::document::{Content, Node, Position, Problem, Result};
 use super::edges::{Draft, Outline};
 use super::{Source, keys, merge, schedule, task};
 use crate::spec::{self, DagSpec, Fields};
@@ -15,7 +16,17 @@ use crate::suggest;
 
 const JINJA_SETTINGS: [&str; 3] = ["user_defined_macros", "user_defined_filters", "jinja_environment_kwargs"];
 
-pub fn compile(id: &str, at: &Position, settings: &Node, source: &Source) -> Result<DagDef> {
+/// A DAG with more faulty tasks than this has only the first of them reported.
+const MOST_PROBLEMS: usize = 20;
+
+/// Refuses it for its first problem. Those of its other tasks go into `further`.
+pub fn compile(
+    id: &str,
+    at: &Position,
+    settings: &Node,
+    source: &Source,
+    further: &mut Vec<Problem>,
+) -> Result<DagDef> {
     if settings.get("tasks").is_none() && suggest::nearest(id, ["default"]).is_some() {
         return at.refuse(format!("'{id}' has no tasks; did you mean 'default'?"));
     }
@@ -45,7 +56,14 @@ pub fn compile(id: &str, at: &Position, settings: &Node, source: &Source) -> Res
         task::compile(draft, &surroundings)
             .map_err(|problem| problem.about(&format!("task '{}'", draft.name)))
     };
-    let tasks = outline.tasks.iter().map(compile_task).collect::<Result<Vec<_>>>()?;
+    let mut compiled = outline.tasks.iter().map(compile_task);
+    let tasks = compiled.by_ref().collect::<Result<Vec<_>>>().inspect_err(|first| {
+        // A mistake in the defaults is met by every task.
+        let place = |problem: &Problem| (problem.at.file.clone(), problem.at.line, problem.at.column);
+        let mut seen = HashSet::from([place(first)]);
+        let others = compiled.filter_map(Result::err).take(MOST_PROBLEMS - 1);
+        further.extend(others.filter(|problem| seen.insert(place(problem))));
+    })?;
     let tasks = outline.link(tasks, source)?;
     dag.callbacks.sla_miss |=
         tasks.iter().any(|task| task.sla.is_some() && task.details.contains_key("email"));

@@ -156,7 +156,9 @@ impl Source<'_> {
             }
             let settings = defaults.as_ref().map_or(value.clone(), |defaults| merge(value, defaults));
             self.spend(settings.bytes, key_at)?;
-            dags.push(dag::compile(id, key_at, &settings, self));
+            let mut further = Vec::new();
+            dags.push(dag::compile(id, key_at, &settings, self, &mut further));
+            dags.extend(further.into_iter().map(Err));
         }
         Ok(dags)
     }

@@ -122,7 +122,10 @@ impl Call<'_> {
                 let general = keys::names(keys::TASK)
                     .chain(keys::names(keys::TASK_STRUCTURE))
                     .chain(keys::TASK_CALLBACKS.iter().copied());
-                let hint = suggest::hint(key, operator.keys().map(|(name, ..)| *name).chain(general));
+                // Other tools have these words for it.
+                let is_edge = ["depends_on", "needs", "requires", "after", "upstream"].contains(&key);
+                let meant = if is_edge { "dependencies" } else { key };
+                let hint = suggest::hint(meant, operator.keys().map(|(name, ..)| *name).chain(general));
                 entry.key_at.refuse(format!("unknown key '{key}' for the operator {}{hint}", operator.name))
             }
             kind => Ok(kind),

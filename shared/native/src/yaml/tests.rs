@@ -261,6 +261,16 @@ fn an_error_gives_the_place_and_the_near_name() {
 }
 
 #[test]
+fn each_faulty_task_is_reported_and_a_faulty_default_once() {
+    let tasks = "  tasks:\n    a: {operator: bsh}\n    b: {operator: empty, depends_on: [a]}\n";
+    let errors = compile(format!("d:\n{tasks}"), None).errors;
+    assert_eq!(errors.iter().map(|error| error.line).collect::<Vec<_>>(), [Some(3), Some(4)]);
+    assert!(errors[1].message.ends_with("did you mean 'dependencies'?"), "{errors:?}");
+    let shared = error(format!("d:\n  default_args: {{retries: many}}\n{TASKS}    b: {{operator: empty}}\n"));
+    assert!(shared.contains("retries"), "{shared}");
+}
+
+#[test]
 fn one_broken_dag_leaves_the_others_of_its_file() {
     let compiled = compile(format!("good:\n{TASKS}bad:\n  catchup: maybe\n{TASKS}"), None);
     assert_eq!((compiled.dags.len(), compiled.errors[0].line), (1, Some(5)));

@@ -57,6 +57,16 @@ def test_a_command_that_needs_no_shell_meets_what_it_would_under_bash(home):
     assert "exited with code 1" in run.log("false_direct")
 
 
+def test_a_command_has_a_private_folder_that_goes_with_it(home):
+    tasks = {
+        "mode": {"operator": "bash", "bash_command": "stat -c %a ."},
+        "writes": {"operator": "bash", "bash_command": "touch file; pwd"},
+        "looks": {"operator": "bash", "bash_command": "test ! -e {{ outputs.writes }}", "dependencies": ["writes"]},
+    }
+    home.deploy({"dags/private.yaml": json.dumps({"private_UNIQUE": {"tasks": tasks}})})
+    assert home.api.trigger(home.id("private")).wait().xcom("mode") == "700"
+
+
 def test_http_sends_what_it_is_given_and_keeps_json_as_json(home, web):
     web.replies |= {"/ids": [(200, {"ids": [1, 2]})], "/one": [(200, "ok")], "/broken": [(500, "the reason")]}
     connection = {"conn_type": "http", "host": web.url, "login": "a", "password": "b-secret", "extra": '{"X-A": "1"}'}

@@ -69,7 +69,7 @@ impl Options {
     }
 
     async fn supervise(&self, stack: &Stack, stop: &CancellationToken) -> Result<()> {
-        let folders = tempfile::Builder::new().prefix("leeward-worker-").tempdir()?;
+        let folders = leeward_native::scratch::folder("leeward-worker-")?;
         let program = std::env::current_exe()?;
         let mut trial = with_tmp(folders.path(), &program);
         let has_namespaces = trial.arg("--version").output().await.is_ok_and(|trial| trial.status.success());

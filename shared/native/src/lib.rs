@@ -5,6 +5,7 @@ mod catalog;
 pub mod cloud;
 mod operators;
 pub mod process;
+pub mod scratch;
 mod spec;
 mod suggest;
 mod template;

@@ -1,7 +1,7 @@
 //! A folder that stands for `/tmp`, and that nothing but this worker and its tasks writes to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, FileType, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use leeward_core::ids::RunKey;
 use leeward_engine::ports::Blobs;
+use leeward_native::scratch;
 
 use super::pack::{Packer, Unpacker};
 use super::{Change, Changes};
@@ -100,12 +101,18 @@ impl Disk {
         Ok(())
     }
 
+    fn ignores(&self, name: &OsStr) -> bool {
+        let is_going = name.as_encoded_bytes().starts_with(scratch::OF_A_COMMAND.as_bytes())
+            && !self.root.join(name).read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        is_going || self.ignored.contains(name)
+    }
+
     fn list(&self) -> io::Result<BTreeMap<PathBuf, Fingerprint>> {
         let (mut listing, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(self.root.join(&folder))? {
                 let entry = entry?;
-                if folder.as_os_str().is_empty() && self.ignored.contains(&entry.file_name()) {
+                if folder.as_os_str().is_empty() && self.ignores(&entry.file_name()) {
                     continue;
                 }
                 let (path, found) = (folder.join(entry.file_name()), entry.metadata()?);

@@ -80,5 +80,9 @@ impl Worker {
 fn lambda_tmp() -> Result<PathBuf> {
     let tmp = std::env::temp_dir();
     let is_in_sandbox = std::env::var_os("LAMBDA_TASK_ROOT").is_some_and(|root| root == "/var/task");
-    if is_in_sandbox || tmp.read_dir()?.next().is_none() { Ok(tmp) } else { Ok(tempfile::tempdir()?.keep()) }
+    if is_in_sandbox || tmp.read_dir()?.next().is_none() {
+        Ok(tmp)
+    } else {
+        Ok(leeward_native::scratch::folder("leeward-worker-")?.keep())
+    }
 }

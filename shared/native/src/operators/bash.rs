@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
@@ -24,9 +24,9 @@ use tokio::process::Command;
 
 use super::simple_command::simple_command;
 use super::{OneOrMany, read, say, success};
-use crate::Workplace;
 use crate::process::{Group, MARK};
 use crate::spec::Fields;
+use crate::{Workplace, scratch};
 
 /// Linux refuses an argument of 128 KiB, so a longer command goes into a file.
 const LONGEST_INLINE: usize = 100_000;
@@ -71,16 +71,19 @@ pub async fn run(mut arguments: Fields, job: &Job, place: &Workplace) -> Result<
 }
 
 pub async fn execute(arguments: &Arguments, job: &Job, place: &Workplace) -> Result<Exit> {
-    let encoding = encoding(arguments.output_encoding.as_deref())?;
-    let scratch;
-    let folder = if let Some(cwd) = &arguments.cwd {
+    if let Some(cwd) = &arguments.cwd {
         let folder = place.root.join(cwd);
         ensure!(folder.is_dir(), "cwd must be a folder that exists, and {} is not", cwd.display());
-        folder
-    } else {
-        scratch = tempfile::Builder::new().prefix("leeward-task-").tempdir()?;
-        scratch.path().to_owned()
-    };
+        return execute_in(&folder, arguments, job, place).await;
+    }
+    let folder = scratch::folder(scratch::OF_A_COMMAND)?;
+    let exit = execute_in(folder.path(), arguments, job, place).await;
+    scratch::discard(folder).await;
+    exit
+}
+
+async fn execute_in(folder: &Path, arguments: &Arguments, job: &Job, place: &Workplace) -> Result<Exit> {
+    let encoding = encoding(arguments.output_encoding.as_deref())?;
     let context = context_variables(job);
     let inherited = (arguments.env.is_none() || arguments.append_env).then_some(&*place.environment);
     let environment: BTreeMap<_, _> = (inherited.into_iter().chain(&arguments.env).flatten())
@@ -92,7 +95,7 @@ pub async fn execute(arguments: &Arguments, job: &Job, place: &Workplace) -> Res
     let (reader, writer) = std::io::pipe()?;
     let start = |mut command: Command| {
         command
-            .current_dir(&folder)
+            .current_dir(folder)
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer.try_clone()?);
@@ -100,7 +103,7 @@ pub async fn execute(arguments: &Arguments, job: &Job, place: &Workplace) -> Res
     };
     let mut script = None;
     // If the program cannot be started, Bash knows what to do or to say.
-    let mut child = match simple_command(&arguments.bash_command, &environment, &folder).map(start) {
+    let mut child = match simple_command(&arguments.bash_command, &environment, folder).map(start) {
         Some(Ok(child)) => child,
         _ => {
             let mut shell = shell(&arguments.bash_command, place, &mut script)?;

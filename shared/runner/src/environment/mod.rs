@@ -176,7 +176,7 @@ fn install_into(
             "  Airflow's constraints file is not applied: pin the versions that matter, or name a local copy"
         );
     }
-    let scratch = tempfile::tempdir()?;
+    let scratch = leeward_native::scratch::folder("leeward-install-")?;
     let [wanted, replaced, locked] =
         ["requirements.txt", "excludes.txt", "locked.txt"].map(|name| scratch.path().join(name));
     fs::write(&wanted, requirements.lines.join("\n"))?;

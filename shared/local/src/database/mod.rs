@@ -1,4 +1,4 @@
-//! The store on SQLite. One connection writes, and reads take one of their own and never wait for it.
+//! The store on SQLite. One connection writes, and reads never wait for it.
 
 mod rows;
 #[cfg(test)]
@@ -169,7 +169,11 @@ fn check_size(write: &Write) -> Result<()> {
 #[async_trait]
 impl Store for TableStore {
     async fn get(&self, key: &Key) -> Result<Option<Item>> {
-        self.database.read(|connection| self.table.get(connection, key))
+        let (database, get) = (&self.database, |connection: &Connection| self.table.get(connection, key));
+        match database.writer.as_ref().and_then(|writer| writer.read_if_idle(get)) {
+            Some(found) => found.map_err(|error| explain(&database.path, &error)),
+            None => database.read(get),
+        }
     }
 
     async fn get_many(&self, keys: &[Key]) -> Result<Vec<Option<Item>>> {

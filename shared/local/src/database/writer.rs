@@ -52,6 +52,11 @@ impl Writer {
         replied.await.context("the database was closed during a write")?
     }
 
+    /// Reads on the writing connection, unless that is in use. Every commit empties the others' caches.
+    pub fn read_if_idle<T>(&self, read: impl FnOnce(&Connection) -> T) -> Option<T> {
+        self.connection.try_lock().filter(|held| held.0.is_autocommit()).map(|held| read(&held.0))
+    }
+
     fn next_batch(&self) -> Option<Vec<Request>> {
         let mut waiting = self.waiting.lock();
         waiting.take_if(|requests| requests.is_empty());

@@ -10,6 +10,7 @@ import os
 from typing import Any
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_decode = json.JSONDecoder().raw_decode
 _ROOM_FOR_DESCRIPTORS = _socket.CMSG_SPACE(8)
 
 
@@ -106,5 +107,5 @@ class Channel:
                 self.descriptors = list(memoryview(numbers).cast("i"))
         line = self._buffer[:end].decode()
         del self._buffer[: end + 1]
-        message: tuple[str, Any] = json.loads(line).popitem()
+        message: tuple[str, Any] = _decode(line)[0].popitem()
         return message

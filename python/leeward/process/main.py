@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _SIGTERM = 15
 _STATUSES_KEPT = 1024
-_REHEARSALS = 9
+# Python 3.11 rewrites a function after eight calls, and later versions after two.
+_REHEARSALS = 9 if sys.version_info < (3, 12) else 3
 
 
 def main() -> NoReturn:

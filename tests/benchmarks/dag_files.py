@@ -26,6 +26,6 @@ def race_files(sizes, default_args=None):
     dags = [("chain", 1), ("chain", 3), ("chain", sizes["chain"]), ("fanout", sizes["fanout"])]
     return {
         f"dags/{kind}{size}.py": f"{HEAD}SIZE = {size}\n"
-        f"with DAG('{kind}{size}', schedule=None, default_args={default_args}):\n    {BODIES[kind]}\n"
+        f"with DAG('{kind}{size}', schedule=None, default_args={default_args or {}}):\n    {BODIES[kind]}\n"
         for kind, size in dags
     }

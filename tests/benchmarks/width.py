@@ -92,14 +92,20 @@ def bash_chain(box, size):
     server = Standalone(box, files)
 
     def alone(*command):
-        return milliseconds(lambda: os.waitpid(os.posix_spawn(command[0], command, box.env), 0), 200)
+        began = time.perf_counter()
+        for _ in range(100):
+            os.waitpid(os.posix_spawn(command[0], command, box.env), 0)
+        return (time.perf_counter() - began) / 100
 
-    return {
-        "ms a task": milliseconds(lambda: server.time_run("direct"), 3) / size,
-        "the program alone": alone("/bin/true"),
-        "through the shell": milliseconds(lambda: server.time_run("shell"), 3) / size,
-        "the shell alone": alone("/bin/bash", "-c", "true"),
+    measures = {
+        "ms a task": lambda: server.time_run("direct") / size,
+        "the program alone": lambda: alone("/bin/true"),
+        "through the shell": lambda: server.time_run("shell") / size,
+        "the shell alone": lambda: alone("/bin/bash", "-c", "true"),
     }
+    # By turns, so that a change in the machine's speed meets all four.
+    rounds = [{label: measure() for label, measure in measures.items()} for _ in range(max(3, 1500 // size))]
+    return {label: 1e3 * median(each[label] for each in rounds) for label in measures}
 
 
 @case(100, 20_000)

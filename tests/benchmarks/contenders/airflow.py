@@ -41,6 +41,12 @@ def api(path, body=None):
     return request(PORT, f"/api/v2/{path}", body)
 
 
+def loaded_dags():
+    if errors := api("importErrors")["import_errors"]:
+        raise RuntimeError(errors[0]["stack_trace"])
+    return api("dags")["total_entries"]
+
+
 def start(box):
     files = race_files(SIZES)
     box.write(files)
@@ -54,7 +60,7 @@ def start(box):
     box.start("dag-processor", airflow, "dag-processor")
     box.start("scheduler", airflow, "scheduler", "--skip-serve-logs")
     box.wait(lambda: api("monitor/health")["scheduler"]["status"] == "healthy", every=0.25)
-    box.wait(lambda: api("dags")["total_entries"] == len(files), every=0.25)
+    box.wait(lambda: loaded_dags() == len(files), every=0.25)
     client = Client(PORT)
 
     def submit(kind, size, inputs):

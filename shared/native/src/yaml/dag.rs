@@ -61,7 +61,8 @@ pub fn compile(
         // A mistake in the defaults is met by every task.
         let place = |problem: &Problem| (problem.at.file.clone(), problem.at.line, problem.at.column);
         let mut seen = HashSet::from([place(first)]);
-        let others = compiled.filter_map(Result::err).take(MOST_PROBLEMS - 1);
+        let others =
+            compiled.take_while(|_| !source.is_spent()).filter_map(Result::err).take(MOST_PROBLEMS - 1);
         further.extend(others.filter(|problem| seen.insert(place(problem))));
     })?;
     let tasks = outline.link(tasks, source)?;

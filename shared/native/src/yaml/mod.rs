@@ -198,13 +198,17 @@ impl Source<'_> {
     /// Defaults and groups multiply what a file says, as aliases do.
     fn spend(&self, bytes: usize, at: &Position) -> Result<()> {
         self.spent.set(self.spent.get().saturating_add(bytes));
-        if self.spent.get() > LARGEST_EXPANSION {
+        if self.is_spent() {
             return at.refuse(format!(
                 "the file's DAGs come to more than the limit of {} MiB",
                 LARGEST_EXPANSION >> 20
             ));
         }
         Ok(())
+    }
+
+    fn is_spent(&self) -> bool {
+        self.spent.get() > LARGEST_EXPANSION
     }
 
     /// A setting, with the environment's variables put in.

@@ -71,10 +71,11 @@ def test_what_a_chain_and_a_fan_out_ask_of_aws(aws_home):
         # The worker that ends `numbers` keeps one task, and launches the rest.
         run = home.api.trigger(home.id("fan"))
         launches = until(lambda: held[:11], lambda launches: len(launches) == 11)
-        assert len({call.headers["x-amzn-trace-id"] for call in launches}) == 1
+        [launcher] = {call.headers["x-amzn-trace-id"] for call in launches}
         meter.exchanges.clear()
         for call in launches:
             home.stack.emulator.client("lambda").invoke(FunctionName=f"{home.stack.name}-worker", Payload=call.body)
         run.wait()
-        launched = [exchanges for exchanges in worked() if exchanges[0].partition.startswith("turns/")]
+        # The meter may have only the end of the first worker's calls, and only the start of the last one's.
+        launched = [calls for calls in worked() if calls[0].invocation != launcher and calls[-1].call.service == "sqs"]
         assert units(min(launched, key=len)) == {"write_units": 2, "sqs_fifo_requests": 1}

@@ -95,6 +95,31 @@ def test_http_sends_what_it_is_given_and_keeps_json_as_json(home, web):
     assert "/never" not in {each.path for each in web.requests}
 
 
+def test_a_map_takes_a_field_of_a_result_or_its_source_says_why_not(home, web):
+    web.replies |= {"/names": [(200, {"names": ["a", "b"]})]}
+    dag = f"""
+        fields_UNIQUE:
+          tasks:
+            good: {{operator: http, method: GET, url: "{web.url}/names"}}
+            other: {{operator: http, method: GET, url: "{web.url}/names"}}
+            text: {{operator: bash, bash_command: "echo [1,2]"}}
+            each: {{operator: bash, bash_command: "echo {{{{ item }}}}", expand: {{item: "good.output['names']"}}}}
+            absent: {{operator: bash, bash_command: "true", expand: {{item: "other.output['ids']"}}}}
+            never: {{operator: bash, bash_command: "true", expand: {{item: text.output}}}}
+            all: {{operator: bash, bash_command: "echo {{{{ outputs.each | join }}}}", dependencies: [each]}}
+    """
+    home.deploy({"dags/fields.yaml": dag})
+    run = home.api.trigger(home.id("fields")).wait("failed")
+    assert run.xcom("all") == "ab"
+    assert "map over 'ids' in its result, which is missing" in run.log("other")
+    assert "map over its result, which is no list or map" in run.log("text")
+
+
+def test_dags_test_says_that_it_takes_no_callback(project):
+    project.write({"dags/a.yaml": "a: {tasks: {b: {operator: callback, timeout: 1s}}}"})
+    assert "only a server can take" in project.run("dags", "test", "a", status=1).stderr
+
+
 def test_one_dag_starts_another_and_waits_on_it(home):
     dags = """
         parent_UNIQUE:

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use async_trait::async_trait;
 use leeward_core::ids::{RunKey, TurnId, UNMAPPED};
-use leeward_core::turn::{Launch, Outcome, Work};
+use leeward_core::turn::{Launch, Outcome, Until, Work};
 use leeward_engine::{Observation, Observer};
 use parking_lot::Mutex;
 
@@ -61,10 +61,13 @@ impl TaskLogs {
 impl Observer for TaskLogs {
     async fn observe(&self, observation: Observation<'_>) {
         let Observation::TurnEnded(launch, ending) = observation else { return };
-        let word = match ending.report.outcome {
+        let word = match &ending.report.outcome {
             Outcome::Success => "succeeded",
             Outcome::Skipped => "skipped",
             Outcome::Failed { .. } => "failed",
+            Outcome::Waiting(wait) if wait.until == Until::Signal => {
+                "waiting for a callback, which only a server can take: try it under `leeward standalone`"
+            }
             Outcome::Waiting(_) => "waiting",
         };
         let start = if self.open_line.lock().is_some() { "\n" } else { "" };

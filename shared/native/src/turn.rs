@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use leeward_core::json::Json;
 use leeward_core::model::{Body, DagDef, Graph, NativeCall, TaskDef};
 use leeward_core::turn::{Callback, Launch, Outcome, RETURN_VALUE, Work};
@@ -76,7 +76,27 @@ async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {
         }
         _ => {}
     }
+    if report.outcome == Outcome::Success && job.graph.length(scene.task).is_none() {
+        for key in job.graph.map_keys(scene.task) {
+            offer_for_mapping(&mut report, key)?;
+        }
+    }
     Ok(Some(report))
+}
+
+/// Other tasks map over `key`: the result, or a field of it.
+fn offer_for_mapping(report: &mut RawReport, key: &str) -> Result<()> {
+    let pushed = |key: &str| report.xcoms.iter().find(|(name, _)| name == key).map(|(_, value)| value);
+    let what = if key == RETURN_VALUE { "its result".to_owned() } else { format!("'{key}' in its result") };
+    let is_pushed = pushed(key).is_some();
+    let value =
+        pushed(key).cloned().or_else(|| pushed(RETURN_VALUE)?.read::<Fields>().ok()?.swap_remove(key));
+    let value = value.with_context(|| format!("other tasks map over {what}, which is missing"))?;
+    ensure!(value.text().starts_with(['[', '{']), "other tasks map over {what}, which is no list or map");
+    if !is_pushed {
+        report.xcoms.push((key.to_owned(), value));
+    }
+    Ok(())
 }
 
 /// Renders all that the turn needs, before it has any effect.

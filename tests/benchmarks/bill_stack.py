@@ -41,11 +41,6 @@ QUIET_SECONDS = 3
 PATIENCE = 3600
 
 
-def outwait_old_pollers():
-    """After a change of settings, LocalStack's last poll for the old function can take a launch, and lose it."""
-    time.sleep(3)
-
-
 def latency(exchange):
     return LATENCIES.get(exchange.call.operation) or LATENCIES[exchange.call.service]
 
@@ -161,5 +156,4 @@ def metered_stack(files, hold):
         home.deploy(files)
         meter = Meter(stack, hold)
         cleanup.enter_context(proxied(stack, meter))
-        outwait_old_pollers()
         yield MeteredStack(home, meter)

@@ -6,7 +6,7 @@ The programs are those in the folder of $LEEWARD. Use a release build on an idle
 import argparse
 from statistics import median
 
-from benchmarks.bill_stack import latency, metered_stack, outwait_old_pollers
+from benchmarks.bill_stack import latency, metered_stack
 from harness.meter import longest_path
 
 DAG = """
@@ -39,7 +39,6 @@ DAG = """
 
 def measure(metered, number):
     with metered.stack.with_variables({"worker": {"START": str(number)}}):
-        outwait_old_pollers()
         metered.meter.exchanges.clear()
         run = metered.home.api.trigger(metered.home.id("cold"), unpause=False)
         metered.finish(1)

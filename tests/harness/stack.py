@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 import zipfile
 from contextlib import contextmanager
 from functools import cached_property
@@ -72,6 +73,8 @@ class Stack:
                 client.update_function_configuration(FunctionName=name, Environment={"Variables": variables})
             for name in environments:
                 client.get_waiter("function_updated_v2").wait(FunctionName=name)
+            # LocalStack's last poll for the old function, of 2 s, could still take a launch and lose it.
+            time.sleep(2.5)
 
         added = {f"{self.name}-{function}": variables for function, variables in added.items()}
         usual = {

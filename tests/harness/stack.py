@@ -69,6 +69,7 @@ class Stack:
         client = self.emulator.client("lambda")
 
         def configure(environments):
+            self.let_events_drain()
             for name, variables in environments.items():
                 client.update_function_configuration(FunctionName=name, Environment={"Variables": variables})
             for name in environments:
@@ -85,6 +86,16 @@ class Stack:
             yield
         finally:
             configure(usual)
+
+    def let_events_drain(self):
+        """LocalStack kills a function to change it, and the events that it held block their group for minutes."""
+        asked = {"QueueUrl": self.resource("EventsQueue"), "AttributeNames": ["All"]}
+        sqs, deadline = self.emulator.client("sqs"), time.monotonic() + 10
+        while time.monotonic() < deadline:
+            found = sqs.get_queue_attributes(**asked)["Attributes"]
+            if found["ApproximateNumberOfMessages"] == found["ApproximateNumberOfMessagesNotVisible"] == "0":
+                return
+            time.sleep(0.2)
 
     def resource(self, name):
         """The id of one of the template's resources."""

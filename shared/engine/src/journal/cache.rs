@@ -16,6 +16,10 @@ use crate::wake::WakeRow;
 
 const KEPT: usize = 1024;
 const KEPT_IDLE: Span = Span::seconds(300);
+/// Of the journals of machines that have nothing left to do, such as finished runs. They are kept only for readers.
+const KEPT_AT_REST_BYTES: usize = 8 << 20;
+/// They are weighed at each tick, and after this many machines have come in.
+const WEIGHED_EVERY: usize = 16;
 
 pub struct Loaded<M> {
     pub machine: M,
@@ -59,11 +63,28 @@ struct Slots<M> {
     recent: LruCache<Address, Arc<Slot<M>>>,
     /// Slots that were pushed out while somebody was using them.
     lingering: HashMap<Address, Weak<Slot<M>>>,
+    arrivals: usize,
+}
+
+impl<M> Slots<M> {
+    /// The latest to be used stays whatever it weighs, since somebody may be paging through it.
+    fn shed_those_at_rest(&self) {
+        let mut bytes = 0;
+        for (_, slot) in &self.recent {
+            let Ok(mut state) = slot.state.try_lock() else { continue };
+            let Some(loaded) = state.as_ref().filter(|loaded| loaded.armed.is_none()) else { continue };
+            if bytes > KEPT_AT_REST_BYTES {
+                *state = None;
+            } else {
+                bytes += loaded.snapshot_bytes + loaded.tail_bytes;
+            }
+        }
+    }
 }
 
 impl<M> Default for Cache<M> {
     fn default() -> Self {
-        Self(Mutex::new(Slots { recent: LruCache::unbounded(), lingering: HashMap::new() }))
+        Self(Mutex::new(Slots { recent: LruCache::unbounded(), lingering: HashMap::new(), arrivals: 0 }))
     }
 }
 
@@ -76,6 +97,10 @@ impl<M> Cache<M> {
         let lingering = slots.lingering.remove(address).and_then(|slot| slot.upgrade());
         let slot = lingering.unwrap_or_else(|| Arc::new(Slot { state: None.into(), changed: Notify::new() }));
         slots.recent.put(address.clone(), slot.clone());
+        slots.arrivals += 1;
+        if slots.arrivals.is_multiple_of(WEIGHED_EVERY) {
+            slots.shed_those_at_rest();
+        }
         if slots.recent.len() > KEPT
             && let Some((address, oldest)) =
                 slots.recent.pop_lru().filter(|(_, slot)| Arc::strong_count(slot) > 1)
@@ -92,6 +117,7 @@ impl<M> Cache<M> {
     fn trim(&self, now: Time) {
         let mut slots = self.0.lock();
         slots.lingering.retain(|_, slot| slot.strong_count() > 0);
+        slots.shed_those_at_rest();
         for (_, slot) in &slots.recent {
             if let Ok(mut state) = slot.state.try_lock() {
                 state.take_if(|loaded| loaded.confirmed_at + KEPT_IDLE < now);
@@ -113,5 +139,26 @@ impl Journals {
         self.runs.trim(now);
         self.dags.trim(now);
         self.pools.trim(now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_much_is_kept_of_machines_at_rest() {
+        let (cache, now) = (Cache::<()>::default(), Time::UNIX_EPOCH);
+        let address = |number: usize| Address::Run(number.to_string().into());
+        for number in 0..100 {
+            let armed = (number == 0).then_some(WakeRow { at: now, sequence: 1 });
+            let loaded = Loaded { armed, tail_bytes: KEPT_AT_REST_BYTES / 2, ..Loaded::empty(now) };
+            *cache.slot(&address(number)).state.try_lock().unwrap() = Some(loaded);
+        }
+        let is_kept =
+            |number: &usize| cache.existing(&address(*number)).unwrap().state.try_lock().unwrap().is_some();
+        assert!((0..100).filter(is_kept).count() <= 4 + WEIGHED_EVERY);
+        cache.trim(now);
+        assert_eq!((0..100).filter(is_kept).collect::<Vec<_>>(), [0, 97, 98, 99]);
     }
 }

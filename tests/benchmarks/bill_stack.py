@@ -152,6 +152,8 @@ def metered_stack(files, hold):
         emulator.client("lambda").update_function_event_invoke_config(
             FunctionName=f"{stack.name}-worker", MaximumEventAgeInSeconds=PATIENCE
         )
+        # A function has no log to read until it has run.
+        stack.tick()
         home = AwsHome(Project(folder / "project"), stack)
         home.deploy(files)
         meter = Meter(stack, hold)

@@ -102,9 +102,9 @@ impl Disk {
     }
 
     fn ignores(&self, name: &OsStr) -> bool {
-        let is_going = name.as_encoded_bytes().starts_with(scratch::OF_A_COMMAND.as_bytes())
-            && !self.root.join(name).read_dir().is_ok_and(|mut entries| entries.next().is_some());
-        is_going || self.ignored.contains(name)
+        let is_unused = name.as_encoded_bytes().starts_with(scratch::OF_A_COMMAND.as_bytes())
+            && scratch::is_empty(&self.root.join(name)).unwrap_or(true);
+        is_unused || self.ignored.contains(name)
     }
 
     fn list(&self) -> io::Result<BTreeMap<PathBuf, Fingerprint>> {

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use leeward_core::json::Json;
 use leeward_core::time::{Span, Time};
 use leeward_engine::runner::Runner;
+use leeward_native::scratch;
 
 pub use self::queue::QueueWorker;
 use self::workshop::Workshop;
@@ -80,9 +81,9 @@ impl Worker {
 fn lambda_tmp() -> Result<PathBuf> {
     let tmp = std::env::temp_dir();
     let is_in_sandbox = std::env::var_os("LAMBDA_TASK_ROOT").is_some_and(|root| root == "/var/task");
-    if is_in_sandbox || tmp.read_dir()?.next().is_none() {
+    if is_in_sandbox || scratch::is_empty(&tmp)? {
         Ok(tmp)
     } else {
-        Ok(leeward_native::scratch::folder("leeward-worker-")?.keep())
+        Ok(scratch::folder("leeward-worker-")?.keep())
     }
 }

@@ -76,8 +76,9 @@ pub async fn execute(arguments: &Arguments, job: &Job, place: &Workplace) -> Res
         ensure!(folder.is_dir(), "cwd must be a folder that exists, and {} is not", cwd.display());
         return execute_in(&folder, arguments, job, place).await;
     }
-    let folder = scratch::folder(scratch::OF_A_COMMAND)?;
-    let exit = execute_in(folder.path(), arguments, job, place).await;
+    let folder = scratch::for_a_command()?;
+    let command = execute_in(folder.path(), arguments, job, place);
+    let (exit, ()) = tokio::join!(biased; command, async { scratch::prepare_for_the_next() });
     scratch::discard(folder).await;
     exit
 }

@@ -132,6 +132,7 @@ def test_a_triggered_run_stays_queued_until_a_server_starts(etl):
         etl.run("runs", "wait", "etl", "early")
     assert "extracting" in etl.run("tasks", "logs", "etl", "extract").stdout
 
+    assert "nothing was cleared" in etl.run("dags", "clear", "etl", "-e", "2001-01-01").stderr
     etl.run("tasks", "clear", "etl", "-t", "load", "--yes")
     with Server(etl):
         etl.run("runs", "wait", "etl", "early")

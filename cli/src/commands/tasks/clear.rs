@@ -10,7 +10,7 @@ use crate::commands::runs::{CodeChoice, Run};
 use crate::commands::{dags_matching, text};
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::output::{Reply, count};
+use crate::output::{Reply, count, tell};
 use crate::prompt::Consent;
 use crate::values::DateRange;
 
@@ -111,10 +111,16 @@ impl Clearing {
             }
             Ok(instances)
         };
+        let reply = |instances: Vec<_>| {
+            if instances.is_empty() {
+                tell("note: no task matches, so nothing was cleared");
+            }
+            Ok(rows(instances))
+        };
         if !self.consent.yes {
             let affected = send(true).await?;
             if affected.is_empty() {
-                return Ok(rows(affected));
+                return reply(affected);
             }
             let tasks = count(affected.len(), "task");
             self.consent.confirm(&format!(
@@ -122,6 +128,6 @@ impl Clearing {
                 sample(&affected)
             ))?;
         }
-        Ok(rows(send(false).await?))
+        reply(send(false).await?)
     }
 }

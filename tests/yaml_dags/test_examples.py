@@ -85,6 +85,10 @@ def test_the_disk_report_runs_with_no_python_on_the_path(project, tmp_path):
     assert states == {"measure": "success", "too_large": "success", "warn": "skipped", "all_well": "success"}
     assert not list(cache.rglob("python*"))
 
+    project.write({"dags/a.yaml": "a: {tasks: {b: {operator: empty, on_failure_callback: alerts.page}}}"})
+    checked = project.run("check", status=1, env={"PATH": programs, "LEEWARD_CACHE": cache})
+    assert "the callback of task 'b' runs in Python" in checked.stdout
+
 
 def test_a_release_waits_for_its_callback(home, web):
     web.replies["/builds"] = [(202, {})]

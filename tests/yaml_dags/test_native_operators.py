@@ -29,6 +29,9 @@ def test_bash_maps_skips_fails_and_renders_a_value_once(home):
             slow: {operator: bash, bash_command: sleep 600, execution_timeout: 200ms}
             early: {operator: bash, bash_command: "echo {{ outputs.odd }}"}
             undefined: {operator: bash, bash_command: "echo {{ run_idd }}"}
+            after-skip:
+              {operator: bash, dependencies: skips, trigger_rule: all_done, bash_command: "{{ outputs.skips.a }}"}
+            hyphen: {operator: bash, bash_command: "echo {{ outputs.after-skip }}"}
     """
     home.deploy({"dags/shell.yaml": dag, "dags/scripts/greet.sh": b"echo hi {{ params.name }}\r\n"})
     run = home.api.trigger(home.id("shell")).wait("failed")
@@ -36,6 +39,9 @@ def test_bash_maps_skips_fails_and_renders_a_value_once(home):
     assert [run.states()[task] for task in ("skips", "fails", "slow")] == ["skipped", "failed", "failed"]
     assert "did you mean 'run_id'?" in run.log("undefined")
     assert "add it to this task's dependencies" in run.log("early")
+    assert "'skips' was skipped, failed or gave no result" in run.log("after-skip")
+    assert "outputs['after-skip']" in run.log("hyphen")
+    assert "timed out" in run.log("slow") and "stopped" not in run.log("slow")
 
 
 def test_a_command_that_needs_no_shell_meets_what_it_would_under_bash(home):
@@ -67,6 +73,20 @@ def test_a_command_has_a_private_folder_that_goes_with_it(home):
     assert home.api.trigger(home.id("private")).wait().xcom("mode") == "700"
 
 
+def test_no_folder_serves_two_commands_and_none_outlives_the_program(project, tmp_path):
+    temporary, used = tmp_path / "temporary", tmp_path / "used"
+    temporary.mkdir()
+    commands = [f"pwd >> {used}"] * 3 + ["sleep 0.01; rm -rf ../leeward-command-*"] + [f"pwd -P >> {used}"] * 3
+    tasks = {
+        f"t{n}": {"operator": "bash", "bash_command": command, "dependencies": [f"t{n - 1}"] if n else []}
+        for n, command in enumerate(commands)
+    }
+    project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}})})
+    project.run("dags", "test", "a", env={"TMPDIR": temporary})
+    assert len(set(used.read_text().split())) == 6
+    assert list(temporary.iterdir()) == []
+
+
 def test_http_sends_what_it_is_given_and_keeps_json_as_json(home, web):
     web.replies |= {"/ids": [(200, {"ids": [1, 2]})], "/one": [(200, "ok")], "/broken": [(500, "the reason")]}
     connection = {"conn_type": "http", "host": web.url, "login": "a", "password": "b-secret", "extra": '{"X-A": "1"}'}
@@ -81,6 +101,7 @@ def test_http_sends_what_it_is_given_and_keeps_json_as_json(home, web):
             broken: {operator: http, endpoint: broken}
             unchecked: {operator: http, endpoint: one, check: "response.text == 'no'"}
             injected: {operator: http, endpoint: never, headers: {X-B: "{{ dag_run.conf.header }}"}}
+            bare: {operator: http, url: "localhost:1/a"}
             patient: {operator: http_sensor, endpoint: absent, poke_interval: 1m, timeout: 1s, soft_fail: true}
     """
     home.deploy({"dags/calls.yaml": dag})
@@ -89,6 +110,7 @@ def test_http_sends_what_it_is_given_and_keeps_json_as_json(home, web):
     assert [states[task] for task in ("broken", "unchecked", "injected", "patient")] == ["failed"] * 3 + ["skipped"]
     assert (run.xcom("ids"), run.xcom("as_airflow")) == ({"ids": [1, 2]}, '{"ids": [1, 2]}')
     assert "the reason" in run.log("broken")
+    assert "must begin with http:// or https://" in run.log("bare")
     sent = {(each.method, each.path, each.body) for each in web.requests}
     assert {("GET", "/ids?q=a%26b", ""), ("POST", "/ids", "a=b"), ("POST", "/one", '{"id": 2}')} <= sent
     assert all(each.headers["x-a"] == "1" and each.headers["authorization"] for each in web.requests)
@@ -113,6 +135,18 @@ def test_a_map_takes_a_field_of_a_result_or_its_source_says_why_not(home, web):
     assert run.xcom("all") == "ab"
     assert "map over 'ids' in its result, which is missing" in run.log("other")
     assert "map over its result, which is no list or map" in run.log("text")
+
+
+def test_check_warns_of_what_loads_but_cannot_be_meant(project):
+    typo = "a:\n  tasks:\n    one: {operator: empty}\n    two: {operator: bash, bash_command: '{{ outputs.oen }}'}"
+    project.write({"dags/typo.yaml": typo, "dags/flat.yaml": "schedule: 1h\ntasks: {one: {operator: empty}}"})
+    flat, typo = project.json("check")["problems"]
+    assert (flat["file"], flat["line"], flat["severity"]) == ("dags/flat.yaml", 2, "warning")
+    assert (typo["file"], typo["line"], typo["severity"]) == ("dags/typo.yaml", 4, "warning")
+    assert "under a DAG's id" in flat["message"] and "did you mean 'one'?" in typo["message"]
+
+    project.write({"dags/factory.py": "# An Airflow DAG may be made from flat.yaml."})
+    assert project.json("check")["problems"] == [typo]
 
 
 def test_dags_test_says_that_it_takes_no_callback(project):

@@ -62,8 +62,10 @@ impl Rehearsal {
         Self { node: Node::new(project, store, blobs, settings, Duty::Work) }
     }
 
-    pub async fn load_all(&self) -> Result<Vec<LoadedFile>> {
-        Ok(self.node.loader().refresh(None).await?.loaded)
+    /// The files that have DAGs or errors, and the names of all that were read.
+    pub async fn load_all(&self) -> Result<(Vec<LoadedFile>, Vec<String>)> {
+        let mut loader = self.node.loader();
+        Ok((loader.refresh(None).await?.loaded, loader.files().map(String::from).collect()))
     }
 
     /// Loads what the DAG needs. The tasks that match `succeed` will do so without running.
@@ -73,7 +75,7 @@ impl Rehearsal {
             return Err(missing(dag_id, &files).into());
         };
         if dag.tasks.iter().any(involves_another_dag) {
-            files = self.load_all().await?;
+            (files, _) = self.load_all().await?;
         }
         for dag in files.iter_mut().flat_map(|file| &mut file.dags).filter(|dag| dag.dag_id == *dag_id) {
             let matches =

@@ -27,15 +27,10 @@ pub fn handles(launch: &Launch, task: Option<&TaskDef>) -> bool {
 
 /// `None` if nothing was done, because a template needs Python, which must then run the turn.
 ///
-/// The caller enforces timeouts, by cancelling `job.stop`. Dropping the future also ends its processes.
+/// The caller logs a failure, and enforces timeouts by cancelling `job.stop`. Dropping the future also ends its
+/// processes.
 pub async fn run(job: &Job, place: &Workplace) -> Option<RawReport> {
-    let report = attempt(job, place)
-        .await
-        .unwrap_or_else(|error| Some(Outcome::failed(format!("{error:#}")).into()))?;
-    if let Outcome::Failed { reason, .. } = &report.outcome {
-        say(job, &format!("The task failed: {reason}")).await;
-    }
-    Some(report)
+    attempt(job, place).await.unwrap_or_else(|error| Some(Outcome::failed(format!("{error:#}")).into()))
 }
 
 async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use leeward_core::turn::{Launch, TaskTry};
 use leeward_native::Workplace;
+use leeward_native::yaml::doubts;
 use proptest::prelude::*;
 use proptest::sample::select;
 use regex::Regex;
@@ -30,6 +31,8 @@ fn renders(template: &str) -> bool {
     let dag =
         json!({"schedule": "@daily", "timezone": "Europe/Lisbon", "params": params, "tasks": {"a": task}});
     let Some(dag) = yaml::compile(&json!({"d": dag}).to_string()).dags.pop() else { return false };
+    let doubts = doubts::in_templates(&dag);
+    assert!(doubts.iter().all(|doubt| doubt.line.is_some()), "{doubts:?}");
     let (engine, mut launch) = (Rig::new().engine, Launch::default());
     launch.run.logical_date = Some(engine.now());
     launch.run.interval = Some(dag.timetable.manual_interval(dag.airflow, engine.now()));

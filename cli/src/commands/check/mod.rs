@@ -2,11 +2,15 @@
 
 mod settings;
 
+use std::collections::HashSet;
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use leeward_core::limits;
 use leeward_core::time::Span;
 use leeward_engine::runner::LoadedFile;
+use leeward_native::yaml::doubts;
 use leeward_runner::{Code, Project};
 use serde::Serialize;
 use serde_json::json;
@@ -37,13 +41,19 @@ enum Severity {
 pub async fn run(context: &Context) -> Result<Reply> {
     let project = context.project()?;
     let rehearsal = Rehearsal::new(project.clone(), context.home()?);
-    let files = rehearsal.load_all().await?;
+    let (files, read) = rehearsal.load_all().await?;
     rehearsal.stop().await;
     let dags = files.iter().map(|file| file.dags.len()).sum();
     let mut problems: Vec<_> =
         files.iter().flat_map(from_loading).chain(settings::ignored(project)).collect();
     if files.iter().any(|file| file.file.ends_with(".py")) {
         problems.extend(from_reading(project).await?);
+    }
+    // With no Python to read it, a YAML file that has tasks is nobody's configuration.
+    if !read.iter().any(|file| file.ends_with(".py")) {
+        let loaded: HashSet<_> = files.iter().map(|file| &file.file).collect();
+        let quiet = read.iter().filter(|file| !loaded.contains(file));
+        problems.extend(quiet.filter_map(|file| near_miss(project, file)));
     }
     problems.sort();
     problems.dedup();
@@ -61,6 +71,8 @@ fn from_loading(loaded: &LoadedFile) -> Vec<Problem> {
         .collect();
     for dag in &loaded.dags {
         problems.extend(dag.schedule_withheld.clone().map(|reason| warning(dag.line, reason)));
+        problems
+            .extend(doubts::in_templates(dag).into_iter().map(|doubt| warning(doubt.line, doubt.message)));
         let long = dag
             .tasks
             .iter()
@@ -77,6 +89,13 @@ fn from_loading(loaded: &LoadedFile) -> Vec<Problem> {
         }
     }
     problems
+}
+
+fn near_miss(project: &Project, file: &str) -> Option<Problem> {
+    let path = project.root.join(file);
+    path.metadata().ok().filter(|found| found.len() <= limits::DOCUMENT_BYTES as u64)?;
+    let doubt = doubts::near_miss(file, &fs::read(path).ok()?)?;
+    Some(Problem::warning(file, doubt.line, doubt.message))
 }
 
 /// Python reads its own source, in the project's environment, where it can tell what is installed.

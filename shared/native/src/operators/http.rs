@@ -138,6 +138,11 @@ fn address(arguments: &Arguments, connection: &Connection) -> Result<Url> {
         let base = if host.contains("://") { host.into() } else { format!("{scheme}://{host}") };
         connection.port.map_or(base.clone(), |port| format!("{base}:{port}"))
     });
+    let scheme = base.trim_start().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
+    ensure!(
+        matches!(scheme.as_deref(), Some("http" | "https")),
+        "the address must begin with http:// or https://"
+    );
     let endpoint = &arguments.endpoint;
     let joined = endpoint.is_empty() || endpoint.starts_with('/') || base.ends_with('/');
     Url::parse(&format!("{base}{}{endpoint}", if joined { "" } else { "/" }))

@@ -20,16 +20,32 @@ use crate::suggest;
 
 const OBJECTS: &str =
     "dag task ti dag_run var conn macros range dict namespace outputs callback_url callback_token";
+const OF_THE_RUN: &str =
+    "params run_id task_instance task_instance_key_str prev_start_date_success prev_end_date_success";
 const OF_THE_DATE: &str = "ds ds_nodash ts ts_nodash ts_nodash_with_tz logical_date data_interval_start \
     data_interval_end prev_data_interval_start_success prev_data_interval_end_success";
 const OF_AIRFLOW_2: &str = "execution_date next_execution_date prev_execution_date next_ds next_ds_nodash prev_ds \
-    prev_ds_nodash yesterday_ds yesterday_ds_nodash tomorrow_ds tomorrow_ds_nodash";
+    prev_ds_nodash yesterday_ds yesterday_ds_nodash tomorrow_ds tomorrow_ds_nodash prev_execution_date_success conf";
 const PYTHON_ONLY: &str = "inlets outlets inlet_events outlet_events triggering_asset_events \
     triggering_dataset_events map_index_template expanded_ti_count test_mode task_reschedule_count partition_key \
     partition_date task_state_store asset_state_store cycler joiner lipsum self caller varargs kwargs";
 
 fn among(names: &str, name: &str) -> bool {
     names.split_whitespace().any(|known| known == name)
+}
+
+/// Why a name is undefined, if it is so in every run.
+pub fn unknown(name: &str, is_airflow_2: bool) -> Option<String> {
+    let usual = [OBJECTS, OF_THE_RUN, OF_THE_DATE];
+    let reason = match name {
+        "item" => ": it needs `expand: {item: ...}`".into(),
+        "response" => ": only a `check` has it".into(),
+        "conf" if !is_airflow_2 => "; did you mean 'dag_run.conf'?".into(),
+        _ if among(OF_AIRFLOW_2, name) => (!is_airflow_2).then_some(": only Airflow 2 has it")?.into(),
+        _ if among(PYTHON_ONLY, name) || usual.iter().any(|names| among(names, name)) => return None,
+        _ => suggest::hint(name, usual.into_iter().flat_map(str::split_whitespace)),
+    };
+    Some(format!("'{name}' is undefined{reason}"))
 }
 
 pub struct Context {
@@ -72,34 +88,31 @@ impl Context {
     }
 
     fn find(&self, name: &str) -> Result<Value> {
-        let (run, old) = (self.run(), self.is_airflow_2());
-        let absent = |reason: &str| Value::undefined(format!("'{name}' is undefined{reason}"));
-        Ok(match (name, &self.scene.item) {
-            ("item", Some(item)) => json::read_xcom(item)?,
-            ("response", _) if self.scene.response.is_some() => Value::Named(name.into()),
-            ("task_instance", _) => Value::Named("ti".into()),
-            ("run_id", _) => run.run_id.as_str().into(),
-            ("params", _) => self.params()?,
-            ("task_instance_key_str", _) => {
+        let run = self.run();
+        match (name, &self.scene.item, unknown(name, self.is_airflow_2())) {
+            ("item", Some(item), _) => return json::read_xcom(item),
+            ("response", ..) if self.scene.response.is_some() => return Ok(Value::Named(name.into())),
+            (.., Some(why)) => return Ok(Value::undefined(why)),
+            _ => {}
+        }
+        Ok(match name {
+            "task_instance" => Value::Named("ti".into()),
+            "run_id" => run.run_id.as_str().into(),
+            "params" => self.params()?,
+            "task_instance_key_str" => {
                 let date = run.logical_date.map(|date| Moment::utc(date, true).stamp("ds_nodash"));
                 format!("{}__{}__{}", run.dag_id, self.task().task_id, date.as_deref().unwrap_or(&run.run_id))
                     .into()
             }
-            ("prev_start_date_success" | "prev_end_date_success", _) => self.previous_success(name)?,
-            ("prev_execution_date_success", _) if old => self.previous_success(name)?,
-            ("conf", _) if old => needs_python!("'conf'"),
-            _ if among(OBJECTS, name) => Value::Named(name.into()),
-            _ if among(PYTHON_ONLY, name) => needs_python!("'{name}'"),
-            _ if among(OF_AIRFLOW_2, name) && !old => absent(": only Airflow 2 has it"),
-            _ if among(OF_THE_DATE, name) || among(OF_AIRFLOW_2, name) => match run.logical_date {
-                Some(date) => self.dated(name, date)?,
-                None => absent(": this run has no logical date"),
-            },
-            _ => {
-                let names =
-                    [OBJECTS, OF_THE_DATE, "params run_id"].into_iter().flat_map(str::split_whitespace);
-                absent(&suggest::hint(name, names))
+            "prev_start_date_success" | "prev_end_date_success" | "prev_execution_date_success" => {
+                self.previous_success(name)?
             }
+            _ if among(OBJECTS, name) => Value::Named(name.into()),
+            _ if among(PYTHON_ONLY, name) || name == "conf" => needs_python!("'{name}'"),
+            _ => match run.logical_date {
+                Some(date) => self.dated(name, date)?,
+                None => Value::undefined(format!("'{name}' is undefined: this run has no logical date")),
+            },
         })
     }
 

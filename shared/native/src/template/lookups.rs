@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use leeward_core::ids::{TaskId, UNMAPPED};
 use leeward_core::json::Json;
-use leeward_core::model::Graph;
 use leeward_core::state::RunState;
 use leeward_core::time::Span;
 use leeward_core::turn::{RETURN_VALUE, Work};
@@ -13,9 +12,8 @@ use leeward_engine::runner::{RunQuery, XcomQuery, XcomRow};
 use super::context::Context;
 use super::dates::Moment;
 use super::fault::{Fault, Result, needs_python, wrong};
-use super::json;
 use super::value::{Arguments, Shape, Value, flag, given, int_or};
-use crate::suggest;
+use super::{json, references};
 
 impl Context {
     fn wait<T>(&self, answer: impl Future<Output = anyhow::Result<T>>) -> Result<T> {
@@ -99,29 +97,14 @@ impl Context {
         self.scene.host.as_ref().map_or(Ok(Vec::new()), |host| self.wait(host.xcoms(query)))
     }
 
-    fn known_task(&self, task_id: &str) -> Result<usize> {
-        let graph = &self.scene.graph;
-        let names = graph.def.tasks.iter().map(|task| task.task_id.as_str());
-        graph
-            .index_of(task_id)
-            .map_or_else(|| wrong!("there is no task '{task_id}'{}", suggest::hint(task_id, names)), Ok)
-    }
-
-    fn comes_after(&self, other: usize) -> bool {
-        let (graph, task) = (&self.scene.graph, self.scene.task);
-        matches!(self.scene.launch.work, Work::Callback(_))
-            || graph.upstream(task).contains(&other)
-            || graph.reach([task], Graph::upstream).contains(&other)
-    }
-
     /// Unlike `xcom_pull`, it knows a misspelt task, and gives a list for a mapped one however short.
     pub fn output(&self, task_id: &str) -> Result<Value> {
         self.remember(&format!("outputs.{task_id}"), || {
-            let source = self.known_task(task_id)?;
-            if !self.comes_after(source) {
-                wrong!("task '{task_id}' may not have run yet: add it to this task's dependencies");
-            }
-            let mapped = self.scene.graph.length(source).is_some();
+            let graph = &self.scene.graph;
+            let source = match self.scene.launch.work {
+                Work::Callback(_) => references::task(graph, task_id)?,
+                _ => references::earlier_task(graph, task_id, self.scene.task)?,
+            };
             let query = XcomQuery {
                 task_id: Some(task_id.into()),
                 key: Some(RETURN_VALUE.into()),
@@ -130,11 +113,16 @@ impl Context {
             let mut rows = self.rows(query)?;
             rows.sort_by_key(|row| row.map_index);
             let mut values = rows.iter().map(|row| json::read_xcom(&row.value));
-            if mapped {
-                Value::sequence(Shape::List, values)
-            } else {
-                values.next().unwrap_or(Ok(Value::None))
+            if graph.length(source).is_some() {
+                return Value::sequence(Shape::List, values);
             }
+            if let Some(host) = self.scene.host.as_ref().filter(|_| rows.is_empty()) {
+                let note = format!(
+                    "Task '{task_id}' was skipped, failed or gave no result, so its output is None\n"
+                );
+                self.runtime.block_on(host.log(note.as_bytes()));
+            }
+            values.next().unwrap_or(Ok(Value::None))
         })
     }
 
@@ -205,7 +193,8 @@ impl Context {
 
     pub fn callback(&self, function: &str, arguments: Arguments) -> Result<Value> {
         let [task_id, map_index] = arguments.bind(["task_id", "map_index"])?;
-        let task_id = &self.scene.graph.task(self.known_task(Value::from(task_id).text()?)?).task_id;
+        let graph = &self.scene.graph;
+        let task_id = &graph.task(references::task(graph, Value::from(task_id).text()?)?).task_id;
         let Some(host) = &self.scene.host else { return Ok(format!("<{function} of {task_id}>").into()) };
         let token = host.signal_token(task_id, int_or(map_index, UNMAPPED)?);
         Ok(if function == "callback_url" {

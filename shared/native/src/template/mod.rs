@@ -15,6 +15,8 @@ mod json;
 mod lookups;
 mod methods;
 mod print;
+mod references;
+mod slips;
 mod statements;
 mod syntax;
 #[cfg(test)]
@@ -35,6 +37,7 @@ use self::evaluate::Evaluator;
 pub use self::fault::Fault;
 use self::fault::{Result, needs_python, wrong};
 pub use self::format::pattern;
+pub use self::slips::slips;
 pub use self::syntax::is_template;
 use self::value::Value;
 use crate::spec::DagSpec;

@@ -3,6 +3,7 @@
 mod assets;
 mod dag;
 mod document;
+pub mod doubts;
 mod edges;
 mod keys;
 mod operator;
@@ -73,14 +74,18 @@ pub fn compile(
     compiled
 }
 
-/// Whether the DAG has Python tasks, callbacks or macros. One that has none may still have a template that needs Jinja2.
-pub fn needs_python(dag: &DagDef) -> bool {
-    let has_callbacks = |task: &TaskDef| {
-        task.callbacks != TaskCallbacks::default()
-            && TaskSpec::of(task).is_ok_and(|spec| spec.has_callbacks())
+/// The first part of the DAG that is Python. One that has none may still have a template that needs Jinja2.
+pub fn python_part(dag: &DagDef) -> Option<String> {
+    let of_task = |task: &TaskDef| {
+        let has_callbacks = task.callbacks != TaskCallbacks::default()
+            && TaskSpec::of(task).is_ok_and(|spec| spec.has_callbacks());
+        match task.body {
+            Body::Python => Some(format!("task '{}'", task.task_id)),
+            _ => has_callbacks.then(|| format!("the callback of task '{}'", task.task_id)),
+        }
     };
-    DagSpec::of(dag).is_ok_and(|spec| !spec.arguments.is_empty())
-        || dag.tasks.iter().any(|task| task.body == Body::Python || has_callbacks(task))
+    let own = DagSpec::of(dag).ok().and_then(|spec| spec.arguments.into_keys().next());
+    own.or_else(|| dag.tasks.iter().find_map(of_task))
 }
 
 fn documents(file: &str, content: &[u8]) -> Result<Vec<Node>> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use leeward_core::json::Json;
 use leeward_core::model::{DagDef, Graph};
 use leeward_engine::runner::{ImportError, LoadedFile, Secrets};
-use leeward_native::yaml::needs_python;
+use leeward_native::yaml::python_part;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Semaphore;
@@ -124,10 +124,11 @@ impl Batch {
             self.compile(file, content, reading).await?;
             drop(permit);
             // Python builds these once now, so that a wrong path or argument is an error of the file.
-            let (needy, native) =
-                std::mem::take(&mut reading.loaded.dags).into_iter().partition(needs_python);
-            reading.loaded.dags = native;
-            if !Vec::is_empty(&needy) {
+            let needy: Vec<_> =
+                reading.loaded.dags.extract_if(.., |dag| python_part(dag).is_some()).collect();
+            if let Some(part) = needy.first().and_then(python_part) {
+                reading.inputs.used_python = true;
+                self.runtime.warm.environment().await.with_context(|| format!("{part} runs in Python"))?;
                 self.import(file, &needy, secrets, reading).await?;
             }
         } else {

@@ -48,7 +48,8 @@ impl Subject<'_> {
     pub async fn execute(&self, to_share: bool) -> Result<(Child, Execution)> {
         let (runtime, (code, file)) = (self.runtime, &self.file);
         let definition = self.definition.filter(|_| is_yaml(file));
-        let is_native = definition.is_some_and(|definition| !leeward_native::yaml::needs_python(definition));
+        let is_native =
+            definition.is_some_and(|definition| leeward_native::yaml::python_part(definition).is_none());
         let sources = if is_native { Json::empty_object() } else { runtime.code.sources(code).await? };
         let command = Command::Execute { file, dag_id: self.dag_id, sources: &sources, definition, to_share };
         let limit = runtime.project.settings.import_timeout;

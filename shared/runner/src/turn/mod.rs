@@ -82,17 +82,20 @@ async fn in_rust(subject: &Subject<'_>, job: &Job, task: Option<&TaskDef>) -> Re
     }
     let inner = Job { stop: job.stop.child_token(), ..job.clone() };
     let mut turn = pin!(leeward_native::run(&inner, &place));
-    let why = tokio::select! {
+    let report = tokio::select! {
         biased;
-        report = &mut turn => return Ok(report),
-        why = interruption(job, last_moment(job, grace), Some(Span::ZERO)) => why,
+        report = &mut turn => report,
+        why = interruption(job, last_moment(job, grace), Some(Span::ZERO)) => {
+            inner.stop.cancel();
+            let Ok(Some(mut report)) = timeout(grace, turn).await else { bail!("{why}") };
+            why.explain(&mut report);
+            Some(report)
+        }
     };
-    inner.stop.cancel();
-    let Ok(Some(mut report)) = timeout(grace, turn).await else { bail!("{why}") };
-    if why.explain(&mut report) {
-        log_error(job, &why.to_string()).await;
+    if let Some(RawReport { outcome: Outcome::Failed { reason, .. }, .. }) = &report {
+        log_error(job, reason).await;
     }
-    Ok(Some(report))
+    Ok(report)
 }
 
 async fn in_python(subject: &Subject<'_>, job: &Job, reuse: bool) -> Result<RawReport> {

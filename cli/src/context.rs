@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use crate::client::Client;
 use crate::failure::Failure;
 use crate::local::{Brief, RELOAD};
-use crate::output::Format;
+use crate::output::{Format, tell};
 
 pub struct Context {
     pub output: Format,
@@ -107,6 +107,9 @@ impl Context {
         let over_http = |url: &str, token| Ok(Link { client: Client::over_http(url, token)?, brief: None });
         if let Some(url) = self.remote_url() {
             return over_http(url, project.variable("LEEWARD_TOKEN").map(str::to_owned));
+        }
+        if !self.ignores_url && project.variable("LEEWARD_STACK").is_some() {
+            tell("note: this command uses local state: it reaches a stack only by LEEWARD_URL");
         }
         match home.access().await? {
             Access::Served(server) => over_http(&server.url, Some(server.token)),

@@ -24,6 +24,11 @@ def etl(project):
     return project.write({"dags/etl.py": ETL.replace("_UNIQUE", ""), "dags/daily.py": DAILY})
 
 
+def test_a_stack_that_is_named_but_not_used_is_pointed_out(project):
+    assert "LEEWARD_URL" in project.run("variables", "set", "a", "1", env={"LEEWARD_STACK": "prod"}).stderr
+    assert project.run("variables", "get", "a").stderr == ""
+
+
 def test_the_four_output_forms(etl):
     listing = ["dags", "list", "--columns", "dag_id,is_paused"]
     expected = [{"dag_id": "daily", "is_paused": True}, {"dag_id": "etl", "is_paused": True}]

@@ -104,7 +104,8 @@ pub trait Secrets: Send + Sync {
 
 /// What a running turn can ask of the engine. An error is a sentence for the task's log.
 #[async_trait]
-pub trait Host: Secrets {
+pub trait Host: Send + Sync {
+    fn secrets(&self) -> Arc<dyn Secrets>;
     /// Appends to the turn's log. The caller has masked secrets; the engine keeps the log within its limit.
     async fn log(&self, bytes: &[u8]);
     /// Records the task's template fields as an object, with secrets masked.

@@ -34,7 +34,7 @@ pub async fn run(job: &Job, place: &Workplace) -> Option<RawReport> {
 }
 
 async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {
-    let mut scene = scene(job.launch.clone(), job.graph.clone(), job.host.clone(), Some(job.host.clone()))?;
+    let mut scene = scene(job.launch.clone(), job.graph.clone(), job.host.secrets(), Some(job.host.clone()))?;
     let (call, spec) = native_parts(job.graph.task(scene.task))?;
     let settled = match &job.launch.work {
         Work::Callback(callback) => return operators::alert(callback, &spec, job, place).await.map(Some),

@@ -18,7 +18,6 @@ use super::xcoms::Items;
 use crate::keys::Address;
 use crate::runner::{Host, RunQuery, Secrets, TriggerRequest, Triggered, XcomQuery, XcomRow};
 use crate::service::{AuditEntry, Creation, NewRun};
-use crate::vault::Connection;
 use crate::{Engine, Error};
 
 /// Rendered fields are for people to read, and are stored with each try.
@@ -145,26 +144,11 @@ impl TurnHost {
 }
 
 #[async_trait]
-impl Secrets for TurnHost {
-    async fn variable(&self, key: &str) -> Result<Option<String>> {
-        self.secrets.variable(key).await
-    }
-
-    async fn set_variable(&self, key: &str, value: String, description: Option<String>) -> Result<()> {
-        self.secrets.set_variable(key, value, description).await
-    }
-
-    async fn delete_variable(&self, key: &str) -> Result<()> {
-        self.secrets.delete_variable(key).await
-    }
-
-    async fn connection(&self, id: &str) -> Result<Option<Connection>> {
-        self.secrets.connection(id).await
-    }
-}
-
-#[async_trait]
 impl Host for TurnHost {
+    fn secrets(&self) -> Arc<dyn Secrets> {
+        self.secrets.clone()
+    }
+
     async fn log(&self, bytes: &[u8]) {
         if let Some(observer) = &self.engine.settings.observer {
             observer.log(&self.launch, bytes);

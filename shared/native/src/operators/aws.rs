@@ -18,7 +18,7 @@ pub async fn account(
     place: &Workplace,
 ) -> Result<Account> {
     let id = connection_id.unwrap_or(DEFAULT_CONNECTION);
-    let connection = match job.host.connection(id).await? {
+    let connection = match job.host.secrets().connection(id).await? {
         Some(connection) => connection,
         None if id == DEFAULT_CONNECTION => Default::default(),
         None => bail!("there is no Connection '{id}'"),

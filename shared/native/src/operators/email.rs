@@ -44,7 +44,7 @@ impl Arguments {
 pub async fn send(arguments: Arguments, job: &Job, place: &Workplace) -> Result<()> {
     let named = arguments.conn_id.as_deref().or(place.setting("email", "email_conn_id"));
     let id = named.unwrap_or("smtp_default");
-    let connection = job.host.connection(id).await?;
+    let connection = job.host.secrets().connection(id).await?;
     let backend = place.setting("email", "email_backend").unwrap_or("smtp");
     let by_ses = match connection.as_ref().and_then(|connection| connection.conn_type.as_deref()) {
         Some("aws") => true,

@@ -83,7 +83,12 @@ async fn request(
         (None, Some(_)) => Connection::default(),
         (id, _) => {
             let id = id.unwrap_or("http_default");
-            turn.job.host.connection(id).await?.with_context(|| format!("there is no Connection '{id}'"))?
+            turn.job
+                .host
+                .secrets()
+                .connection(id)
+                .await?
+                .with_context(|| format!("there is no Connection '{id}'"))?
         }
     };
     let (mut options, extra_headers): (Map<_, _>, Map<_, _>) = extra_of(&connection)?

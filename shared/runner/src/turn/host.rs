@@ -10,7 +10,6 @@ use leeward_core::model::Graph;
 use leeward_core::summary::{InstanceSummary, RunSummary};
 use leeward_core::turn::AssetEvent;
 use leeward_engine::runner::{Host, RunQuery, Secrets, TriggerRequest, Triggered, XcomQuery, XcomRow};
-use leeward_engine::vault::Connection;
 use parking_lot::Mutex;
 
 use crate::masks::MaskedStream;
@@ -46,26 +45,11 @@ impl MaskingHost {
 }
 
 #[async_trait]
-impl Secrets for MaskingHost {
-    async fn variable(&self, key: &str) -> Result<Option<String>> {
-        self.secrets.variable(key).await
-    }
-
-    async fn set_variable(&self, key: &str, value: String, description: Option<String>) -> Result<()> {
-        self.secrets.set_variable(key, value, description).await
-    }
-
-    async fn delete_variable(&self, key: &str) -> Result<()> {
-        self.secrets.delete_variable(key).await
-    }
-
-    async fn connection(&self, id: &str) -> Result<Option<Connection>> {
-        self.secrets.connection(id).await
-    }
-}
-
-#[async_trait]
 impl Host for MaskingHost {
+    fn secrets(&self) -> Arc<dyn Secrets> {
+        self.secrets.clone()
+    }
+
     async fn log(&self, bytes: &[u8]) {
         self.write(bytes, false).await;
     }

@@ -30,7 +30,7 @@ use crate::secrets::UserSecrets;
 const PYTHON_SLACK: Span = Span::seconds(3);
 
 pub async fn run(runtime: &Runtime, job: Job) -> RawReport {
-    let host = Arc::new(MaskingHost::new(job.host.clone(), runtime.secrets(job.host.clone())));
+    let host = Arc::new(MaskingHost::new(job.host.clone(), runtime.secrets(job.host.secrets())));
     let job = Job { host: host.clone(), ..job };
     let task = job.launch.task.as_ref().and_then(|task| job.graph.index_of(&task.task_id));
     let task = task.map(|task| job.graph.task(task));

@@ -105,7 +105,8 @@ def bash_chain(box, size):
     }
     # By turns, so that a change in the machine's speed meets all four.
     rounds = [{label: measure() for label, measure in measures.items()} for _ in range(max(3, 1500 // size))]
-    return {label: 1e3 * median(each[label] for each in rounds) for label in measures}
+    ratio = median(each["ms a task"] / each["the program alone"] for each in rounds)
+    return {label: 1e3 * median(each[label] for each in rounds) for label in measures} | {"task / program": ratio}
 
 
 @case(100, 20_000)

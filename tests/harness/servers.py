@@ -2,9 +2,11 @@
 
 import email
 import email.policy
+import gzip
 import json
 import socket
 import threading
+import zlib
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -59,6 +61,9 @@ class _Handler(BaseHTTPRequestHandler):
         content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/plain" if isinstance(reply, str) else "application/json")
+        if packing := self.server.packings.get(self.path):
+            content = {"gzip": gzip.compress, "deflate": zlib.compress}.get(packing, bytes)(content)
+            self.send_header("Content-Encoding", packing)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
@@ -73,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
 def web():
     """Answers each path with its `replies` of `(status, body)` in turn, repeating the last. Keeps the `requests`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.replies, server.requests = {}, []
+        server.replies, server.requests, server.packings = {}, [], {}
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         yield server

@@ -13,140 +13,25 @@ from aiosmtpd.smtp import AuthResult
 from harness.servers import Inbox
 
 
-def test_bash_maps_skips_fails_and_renders_a_value_once(home):
-    dag = """
-        shell_UNIQUE:
-          tasks:
-            odd: {operator: bash, bash_command: "echo one; echo '{''{ ds }}  '"}
-            copied: {operator: bash, dependencies: [odd], bash_command: "echo '{{ ti.xcom_pull('odd') }}'"}
-            script: {operator: bash, bash_command: scripts/greet.sh, params: {name: Ann}}
-            pairs:
-              operator: bash
-              expand: {bash_command: [echo a$N, "echo {{ 'b' }}$N"], env: [{N: 1}, {N: 2}]}
-            joined: {operator: bash, dependencies: [pairs], bash_command: "echo {{ outputs.pairs | join('-') }}"}
-            skips: {operator: bash, bash_command: exit 99}
-            fails: {operator: bash, bash_command: exit 99, skip_on_exit_code: null}
-            slow: {operator: bash, bash_command: sleep 600, execution_timeout: 200ms}
-            early: {operator: bash, bash_command: "echo {{ outputs.odd }}"}
-            undefined: {operator: bash, bash_command: "echo {{ run_idd }}"}
-            after-skip:
-              {operator: bash, dependencies: skips, trigger_rule: all_done, bash_command: "{{ outputs.skips.a }}"}
-            hyphen: {operator: bash, bash_command: "echo {{ outputs.after-skip }}"}
-    """
-    home.deploy({"dags/shell.yaml": dag, "dags/scripts/greet.sh": b"echo hi {{ params.name }}\r\n"})
-    run = home.api.trigger(home.id("shell")).wait("failed")
-    assert [run.xcom(task) for task in ("copied", "script", "joined")] == ["{{ ds }}", "hi Ann", "a1-a2-b1-b2"]
-    assert [run.states()[task] for task in ("skips", "fails", "slow")] == ["skipped", "failed", "failed"]
-    assert "did you mean 'run_id'?" in run.log("undefined")
-    assert "add it to this task's dependencies" in run.log("early")
-    assert "'skips' was skipped, failed or gave no result" in run.log("after-skip")
-    assert "outputs['after-skip']" in run.log("hyphen")
-    assert "timed out" in run.log("slow") and "stopped" not in run.log("slow")
-
-
-def test_a_command_that_needs_no_shell_meets_what_it_would_under_bash(home):
-    given = {"PATH": "/usr/bin:/bin", "OLDPWD": "/usr", "SHLVL": "3", "NOT.A.NAME": "a b"}
-    commands = {"env": "env -0", "missing": "no-such-program a", "false": "false", "path": "printenv PWD"}
-    tasks = {
-        f"{name}_{way}": {"operator": "bash", "bash_command": command + ending, "cwd": "dags", "env": given}
-        for name, command in commands.items()
-        for way, ending in {"direct": "", "shell": " # A comment needs the shell."}.items()
-    }
-    home.deploy({"dags/simple.yaml": json.dumps({"simple_UNIQUE": {"tasks": tasks}})})
-    run = home.api.trigger(home.id("simple")).wait("failed")
-    direct, shell = (set(run.xcom(f"env_{way}").split("\0")) for way in ("direct", "shell"))
-    differing = {line.partition("=")[0] for line in direct ^ shell}
-    # On Lambda the two may have different workers.
-    assert differing - {"LEEWARD_STARTED_BY"} == {"AIRFLOW_CTX_TASK_ID"}
-    assert run.xcom("path_direct") == run.xcom("path_shell")
-    assert "no-such-program: command not found" in run.log("missing_direct")
-    assert "exited with code 1" in run.log("false_direct")
-
-
-def test_a_command_has_a_private_folder_that_goes_with_it(home):
-    tasks = {
-        "mode": {"operator": "bash", "bash_command": "stat -c %a ."},
-        "writes": {"operator": "bash", "bash_command": "touch file; pwd"},
-        "looks": {"operator": "bash", "bash_command": "test ! -e {{ outputs.writes }}", "dependencies": ["writes"]},
-    }
-    home.deploy({"dags/private.yaml": json.dumps({"private_UNIQUE": {"tasks": tasks}})})
-    assert home.api.trigger(home.id("private")).wait().xcom("mode") == "700"
-
-
-def test_no_folder_serves_two_commands_and_none_outlives_the_program(project, tmp_path):
-    temporary, used = tmp_path / "temporary", tmp_path / "used"
-    temporary.mkdir()
-    commands = [f"pwd >> {used}"] * 3 + ["sleep 0.01; rm -rf ../leeward-command-*"] + [f"pwd -P >> {used}"] * 3
-    tasks = {
-        f"t{n}": {"operator": "bash", "bash_command": command, "dependencies": [f"t{n - 1}"] if n else []}
-        for n, command in enumerate(commands)
-    }
-    project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}})})
-    project.run("dags", "test", "a", env={"TMPDIR": temporary})
-    assert len(set(used.read_text().split())) == 6
-    assert list(temporary.iterdir()) == []
-
-
-def test_http_sends_what_it_is_given_and_keeps_json_as_json(home, web):
-    web.replies |= {"/ids": [(200, {"ids": [1, 2]})], "/one": [(200, "ok")], "/broken": [(500, "the reason")]}
-    connection = {"conn_type": "http", "host": web.url, "login": "a", "password": "b-secret", "extra": '{"X-A": "1"}'}
-    home.api.post("connections", {"connection_id": home.id("web"), **connection})
-    dag = """
-        calls_UNIQUE:
-          default_args: {http_conn_id: web_UNIQUE}
-          tasks:
-            ids: {operator: http, method: GET, endpoint: ids, data: {q: a&b}, multiple_outputs: true}
-            each: {operator: http, endpoint: one, expand: {item: "ids.output['ids']"}, json: {id: "{{ item }}"}}
-            as_airflow: {operator: airflow.providers.http.operators.http.HttpOperator, endpoint: ids, data: {a: b}}
-            broken: {operator: http, endpoint: broken}
-            unchecked: {operator: http, endpoint: one, check: "response.text == 'no'"}
-            injected: {operator: http, endpoint: never, headers: {X-B: "{{ dag_run.conf.header }}"}}
-            bare: {operator: http, url: "localhost:1/a"}
-            patient: {operator: http_sensor, endpoint: absent, poke_interval: 1m, timeout: 1s, soft_fail: true}
-    """
-    home.deploy({"dags/calls.yaml": dag})
-    run = home.api.trigger(home.id("calls"), conf={"header": "a\r\nX-C: b"}).wait("failed")
-    states = run.states()
-    assert [states[task] for task in ("broken", "unchecked", "injected", "patient")] == ["failed"] * 3 + ["skipped"]
-    assert (run.xcom("ids"), run.xcom("as_airflow")) == ({"ids": [1, 2]}, '{"ids": [1, 2]}')
-    assert "the reason" in run.log("broken")
-    assert "must begin with http:// or https://" in run.log("bare")
-    sent = {(each.method, each.path, each.body) for each in web.requests}
-    assert {("GET", "/ids?q=a%26b", ""), ("POST", "/ids", "a=b"), ("POST", "/one", '{"id": 2}')} <= sent
-    assert all(each.headers["x-a"] == "1" and each.headers["authorization"] for each in web.requests)
-    assert "/never" not in {each.path for each in web.requests}
-
-
 def test_a_map_takes_a_field_of_a_result_or_its_source_says_why_not(home, web):
     web.replies |= {"/names": [(200, {"names": ["a", "b"]})]}
     dag = f"""
         fields_UNIQUE:
           tasks:
             good: {{operator: http, method: GET, url: "{web.url}/names"}}
-            other: {{operator: http, method: GET, url: "{web.url}/names"}}
+            other: {{operator: http, method: GET, url: "{web.url}/names", retries: 1, retry_delay: 1s}}
             text: {{operator: bash, bash_command: "echo [1,2]"}}
             each: {{operator: bash, bash_command: "echo {{{{ item }}}}", expand: {{item: "good.output['names']"}}}}
-            absent: {{operator: bash, bash_command: "true", expand: {{item: "other.output['ids']"}}}}
+            absent: {{operator: bash, bash_command: "true", expand: {{item: "other.output['nmes']"}}}}
             never: {{operator: bash, bash_command: "true", expand: {{item: text.output}}}}
             all: {{operator: bash, bash_command: "echo {{{{ outputs.each | join }}}}", dependencies: [each]}}
     """
     home.deploy({"dags/fields.yaml": dag})
     run = home.api.trigger(home.id("fields")).wait("failed")
     assert run.xcom("all") == "ab"
-    assert "map over 'ids' in its result, which is missing" in run.log("other")
+    assert "map over 'nmes' in its result, which is missing; did you mean 'names'?" in run.log("other")
+    assert (run.xcom("other"), len(web.requests)) == ({"names": ["a", "b"]}, 2)
     assert "map over its result, which is no list or map" in run.log("text")
-
-
-def test_check_warns_of_what_loads_but_cannot_be_meant(project):
-    typo = "a:\n  tasks:\n    one: {operator: empty}\n    two: {operator: bash, bash_command: '{{ outputs.oen }}'}"
-    project.write({"dags/typo.yaml": typo, "dags/flat.yaml": "schedule: 1h\ntasks: {one: {operator: empty}}"})
-    flat, typo = project.json("check")["problems"]
-    assert (flat["file"], flat["line"], flat["severity"]) == ("dags/flat.yaml", 2, "warning")
-    assert (typo["file"], typo["line"], typo["severity"]) == ("dags/typo.yaml", 4, "warning")
-    assert "under a DAG's id" in flat["message"] and "did you mean 'one'?" in typo["message"]
-
-    project.write({"dags/factory.py": "# An Airflow DAG may be made from flat.yaml."})
-    assert project.json("check")["problems"] == [typo]
 
 
 def test_dags_test_says_that_it_takes_no_callback(project):

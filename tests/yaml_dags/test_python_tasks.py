@@ -115,3 +115,30 @@ def test_a_binary_value_reaches_python_as_bytes(project):
                   aQ==
     """
     assert TestRun(project.write({"dags/a.yaml": dag})).values == {"show": repr(b"\x00\xffhi")}
+
+
+def test_a_task_that_python_renders_has_outputs_and_callback_urls(home):
+    dag = """
+        rendered_UNIQUE:
+          tasks:
+            one: {operator: bash, bash_command: echo hello}
+            each-one: {operator: bash, expand: {bash_command: [echo a]}}
+            wide:
+              operator: bash
+              dependencies: [one, each-one]
+              bash_command: echo "{{ outputs.one | center(7) }}{{ outputs['each-one'] }}"
+            early: {operator: bash, bash_command: "echo {{ 'a' | center(3) }} {{ outputs.one }}"}
+            url: {operator: bash, bash_command: "echo {{ callback_url('one') | wordwrap(999) }}"}
+            native_url: {operator: bash, bash_command: "echo {{ callback_url('one') }}"}
+            function:
+              operator: python
+              python_callable: os.path.basename
+              op_args: ["a/{{ outputs.one }}"]
+              dependencies: [one]
+    """
+    home.deploy({"dags/rendered.yaml": dag})
+    run = home.api.trigger(home.id("rendered")).wait("failed")
+    assert (run.xcom("wide"), run.xcom("function")) == (" hello ['a']", "hello")
+    assert "add it to this task's dependencies" in run.log("early")
+    assert run.xcom("url") == run.xcom("native_url")
+    assert run.xcom("url").rpartition("/signals/")[2] not in run.log("url")

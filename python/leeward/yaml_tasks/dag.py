@@ -10,6 +10,7 @@ from airflow.sdk import DAG, Param, TaskGroup, timezone
 from airflow.utils.module_loading import import_string
 from leeward import flavor, host
 from leeward.capture import DefinitionError
+from leeward.yaml_tasks.names import NAMES
 from leeward.yaml_tasks.objects import Objects, moment, seconds
 from leeward.yaml_tasks.task import build_task
 
@@ -40,6 +41,7 @@ def _dag(definition: dict[str, Any], objects: Objects) -> DAG:
     arguments = objects.arguments(spec.get("arguments", {}))
     for name in {"user_defined_macros", "user_defined_filters"}.intersection(arguments):
         arguments[name] = _imported(arguments[name])
+    arguments["user_defined_macros"] = {**NAMES, **arguments.get("user_defined_macros", {})}
     zone = timezone.parse_timezone(timetable["timezone"])
     dag = DAG(
         definition["dag_id"],

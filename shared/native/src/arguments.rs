@@ -32,23 +32,16 @@ pub async fn render(
     let mut arguments = Fields::new();
     share_of_map(spec, scene, &mut written, &mut arguments).await?;
     scene.item = match written.shift_remove(ITEM) {
-        Some(item) => Some(scene.render(&item, Mode::Whole).await?),
+        Some(item) => Some(scene.render(&expand(&item, scene, place).await?, Mode::Whole).await?),
         None => arguments.shift_remove(ITEM),
     };
     for (name, source) in written {
         if arguments.contains_key(&name) {
             continue;
         }
-        let mode = match operator.kind_of(&name) {
-            Some(Kind::Condition) if name == "if" => Some(Mode::Truth),
-            // Airflow's own operator takes a Lambda payload only as text, so a map has no meaning to keep.
-            Some(Kind::Payload) if spec.short || (name == "payload" && !source.text().starts_with('"')) => {
-                Some(Mode::Whole)
-            }
-            kind => kind.filter(|kind| kind.is_rendered()).map(|_| Mode::Text),
-        };
+        let mode = mode_of(operator, spec, &name, &source).filter(|_| name != "check");
         // The shell expands its own command, and so keeps a value from being read as code.
-        let mut value = if name == "bash_command" { source } else { expand(&source, place)? };
+        let mut value = if name == "bash_command" { source } else { expand(&source, scene, place).await? };
         if let Some(mode) = mode {
             if let Some((_, endings)) = operator.file.filter(|(argument, _)| *argument == name) {
                 value = from_file(value, endings, scene, place)?;
@@ -65,6 +58,18 @@ pub async fn render(
         .map(|(name, ..)| ((*name).into(), arguments.get(*name).cloned().unwrap_or_default()))
         .collect();
     Ok(Rendered { shown: Json::of(&shown), arguments })
+}
+
+/// `None` for an argument that is no template. A `check` is one, but waits for its response.
+pub fn mode_of(operator: &Operator, spec: &TaskSpec, name: &str, source: &Json) -> Option<Mode> {
+    match operator.kind_of(name)? {
+        Kind::Condition => Some(Mode::Truth),
+        // Airflow's own operator takes a Lambda payload only as text, so a map has no meaning to keep.
+        Kind::Payload if spec.short || (name == "payload" && !source.text().starts_with('"')) => {
+            Some(Mode::Whole)
+        }
+        kind => kind.is_rendered().then_some(Mode::Text),
+    }
 }
 
 /// A literal item joins the `written` arguments, and one from an XCom the `settled` ones, which are not rendered.
@@ -104,7 +109,7 @@ async fn share_of_map(
 }
 
 /// This is done for each run, not when the file is loaded, so that no secret ends up in a stored definition.
-fn expand(source: &Json, place: &Workplace) -> anyhow::Result<Json> {
+async fn expand(source: &Json, scene: &Scene, place: &Workplace) -> anyhow::Result<Json> {
     fn walk(value: &mut Value, place: &Workplace) {
         match value {
             Value::String(text) => *text = place.expand(text).into_owned(),
@@ -115,6 +120,12 @@ fn expand(source: &Json, place: &Workplace) -> anyhow::Result<Json> {
     }
     if !source.text().contains('$') {
         return Ok(source.clone());
+    }
+    if let Some(host) = &scene.host {
+        for name in place.unset_in(source.text()) {
+            host.log(format!("${name} is not set in the environment, so it stays as it is\n").as_bytes())
+                .await;
+        }
     }
     let mut value = source.read()?;
     walk(&mut value, place);

@@ -17,5 +17,6 @@ mod workplace;
 pub mod yaml;
 
 pub use operators::call;
-pub use turn::{handles, render, run};
+pub use template::Scene;
+pub use turn::{handles, render, run, scene_of};
 pub use workplace::Workplace;

@@ -11,7 +11,7 @@ use leeward_engine::runner::{Host, Job, RawReport, Secrets};
 use crate::operators::{self, Turn, say};
 use crate::spec::{Fields, TaskSpec};
 use crate::template::{Fault, Mode, Scene};
-use crate::{Workplace, arguments};
+use crate::{Workplace, arguments, suggest};
 
 /// Whether [`run`] and [`render`] can take this launch, whose task is `task`. If not, Python must.
 pub fn handles(launch: &Launch, task: Option<&TaskDef>) -> bool {
@@ -34,7 +34,7 @@ pub async fn run(job: &Job, place: &Workplace) -> Option<RawReport> {
 }
 
 async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {
-    let mut scene = scene(job.launch.clone(), job.graph.clone(), job.host.secrets(), Some(job.host.clone()))?;
+    let mut scene = scene_of(job)?;
     let (call, spec) = native_parts(job.graph.task(scene.task))?;
     let settled = match &job.launch.work {
         Work::Callback(callback) => return operators::alert(callback, &spec, job, place).await.map(Some),
@@ -72,8 +72,11 @@ async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {
         _ => {}
     }
     if report.outcome == Outcome::Success && job.graph.length(scene.task).is_none() {
-        for key in job.graph.map_keys(scene.task) {
-            offer_for_mapping(&mut report, key)?;
+        let offered =
+            job.graph.map_keys(scene.task).iter().try_for_each(|key| offer_for_mapping(&mut report, key));
+        // The work is done, and another try would only do it twice. Its result is kept, to be looked at.
+        if let Err(error) = offered {
+            report.outcome = Outcome::Failed { reason: error.to_string(), retry: false, delay: None };
         }
     }
     Ok(Some(report))
@@ -84,9 +87,11 @@ fn offer_for_mapping(report: &mut RawReport, key: &str) -> Result<()> {
     let pushed = |key: &str| report.xcoms.iter().find(|(name, _)| name == key).map(|(_, value)| value);
     let what = if key == RETURN_VALUE { "its result".to_owned() } else { format!("'{key}' in its result") };
     let is_pushed = pushed(key).is_some();
-    let value =
-        pushed(key).cloned().or_else(|| pushed(RETURN_VALUE)?.read::<Fields>().ok()?.swap_remove(key));
-    let value = value.with_context(|| format!("other tasks map over {what}, which is missing"))?;
+    let fields = || pushed(RETURN_VALUE).and_then(|result| result.read::<Fields>().ok()).unwrap_or_default();
+    let value = pushed(key).cloned().or_else(|| fields().swap_remove(key)).with_context(|| {
+        let hint = suggest::hint(key, fields().keys().map(String::as_str));
+        format!("other tasks map over {what}, which is missing{hint}")
+    })?;
     ensure!(value.text().starts_with(['[', '{']), "other tasks map over {what}, which is no list or map");
     if !is_pushed {
         report.xcoms.push((key.to_owned(), value));
@@ -123,15 +128,20 @@ pub async fn render(
     }
 }
 
-fn refusal(fault: Fault, call: &NativeCall) -> anyhow::Error {
+pub(crate) fn refusal(fault: Fault, call: &NativeCall) -> anyhow::Error {
     match fault {
         Fault::NeedsPython(_) => anyhow!(
-            "{fault}, which `operator: {}` does not use: write the template another way, \
+            "{fault}, which `operator: {}` does not use: check the spelling, write the template another way, \
              or name one of Airflow's operators by its path",
             call.operator
         ),
         Fault::Wrong(_) => fault.into(),
     }
+}
+
+/// What the templates of a running task can see.
+pub fn scene_of(job: &Job) -> Result<Scene> {
+    scene(job.launch.clone(), job.graph.clone(), job.host.secrets(), Some(job.host.clone()))
 }
 
 fn scene(

@@ -1,7 +1,7 @@
 //! What the runner lends to a native task.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
@@ -11,6 +11,12 @@ use regex::{Captures, Regex};
 
 use crate::cloud::Cloud;
 use crate::template::pattern;
+
+static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$(?:([A-Za-z0-9_]+)|\{([^}]*)\})"));
+
+fn name_in<'a>(found: &Captures<'a>) -> &'a str {
+    found.get(1).or(found.get(2)).map_or("", |name| name.as_str())
+}
 
 #[derive(Clone, Default)]
 pub struct Workplace {
@@ -47,18 +53,20 @@ impl Workplace {
         self.expand_where(text, |name| !is_secret_name(name) && !name.starts_with("AIRFLOW_CONN_"))
     }
 
+    /// The names in capitals that [`Self::expand`] would leave. Others, such as `$5` and `$filter`, are plain text.
+    pub(crate) fn unset_in<'a>(&self, text: &'a str) -> BTreeSet<&'a str> {
+        let is_variable = |name: &str| name.starts_with(char::is_uppercase) && name == name.to_uppercase();
+        let names = NAME.captures_iter(text).map(|found| name_in(&found));
+        names.filter(|name| is_variable(name) && !self.environment.contains_key(*name)).collect()
+    }
+
     fn expand_where<'a>(&self, text: &'a str, allowed: fn(&str) -> bool) -> Cow<'a, str> {
-        static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$(?:([A-Za-z0-9_]+)|\{([^}]*)\})"));
         if !text.contains('$') {
             return text.into();
         }
         NAME.replace_all(text, |found: &Captures| {
-            let value = found
-                .get(1)
-                .or(found.get(2))
-                .map(|name| name.as_str())
-                .filter(|name| allowed(name))
-                .and_then(|name| self.environment.get(name));
+            let value =
+                Some(name_in(found)).filter(|name| allowed(name)).and_then(|name| self.environment.get(name));
             value.map_or(&found[0], String::as_str).to_owned()
         })
     }

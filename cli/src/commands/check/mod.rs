@@ -46,6 +46,10 @@ pub async fn run(context: &Context) -> Result<Reply> {
     let dags = files.iter().map(|file| file.dags.len()).sum();
     let mut problems: Vec<_> =
         files.iter().flat_map(from_loading).chain(settings::ignored(project)).collect();
+    for (file, dag) in files.iter().flat_map(|file| file.dags.iter().map(move |dag| (&file.file, dag))) {
+        let doubts = doubts::about_tasks(dag).await;
+        problems.extend(doubts.into_iter().map(|doubt| Problem::warning(file, doubt.line, doubt.message)));
+    }
     if files.iter().any(|file| file.file.ends_with(".py")) {
         problems.extend(from_reading(project).await?);
     }
@@ -71,8 +75,6 @@ fn from_loading(loaded: &LoadedFile) -> Vec<Problem> {
         .collect();
     for dag in &loaded.dags {
         problems.extend(dag.schedule_withheld.clone().map(|reason| warning(dag.line, reason)));
-        problems
-            .extend(doubts::in_templates(dag).into_iter().map(|doubt| warning(doubt.line, doubt.message)));
         let long = dag
             .tasks
             .iter()

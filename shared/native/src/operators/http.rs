@@ -12,13 +12,14 @@ use leeward_core::limits;
 use leeward_engine::runner::RawReport;
 use leeward_engine::vault::Connection;
 use parking_lot::Mutex;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, RequestBuilder, Url};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Turn, extra_of, is_on, json_body, json_or_text, say, success};
+use crate::suggest;
 use crate::template::{Mode, Response, Scene};
 
 /// The keys of a Connection's extra that are options. All its others are headers.
@@ -49,7 +50,7 @@ pub async fn call(arguments: Arguments, turn: &Turn<'_>) -> Result<RawReport> {
     if arguments.log_response || refused {
         say(turn.job, &response.text).await;
     }
-    ensure!(!refused, "the server answered {}", response.status);
+    ensure!(!refused, "the server answered {}{}", response.status, unasked_check(&arguments));
     ensure!(passes(&arguments, &response, turn).await?, "the response did not pass its check");
     let is_json =
         response.headers.iter().any(|(name, value)| name == "content-type" && value.contains("json"));
@@ -62,9 +63,15 @@ pub async fn poke(arguments: Arguments, turn: &Turn<'_>) -> Result<bool> {
         return passes(&arguments, &response, turn).await;
     }
     let status = response.status.to_string();
+    let advice = unasked_check(&arguments);
     let not_yet = arguments.response_error_codes_allowlist.unwrap_or(vec!["404".into()]);
-    ensure!(not_yet.iter().any(|code| status.starts_with(code)), "the server answered {status}");
+    ensure!(not_yet.iter().any(|code| status.starts_with(code)), "the server answered {status}{advice}");
     Ok(false)
+}
+
+fn unasked_check(arguments: &Arguments) -> &'static str {
+    let reads_status = arguments.check.as_ref().is_some_and(|check| check.text().contains("status_code"));
+    if reads_status { ". To let the check decide, set `extra_options: {check_response: false}`" } else { "" }
 }
 
 async fn passes(arguments: &Arguments, response: &Arc<Response>, turn: &Turn<'_>) -> Result<bool> {
@@ -97,7 +104,11 @@ async fn request(
     options.extend(arguments.extra_options.clone());
     options.retain(|_, value| !value.is_null());
     if let Some(name) = options.keys().find(|name| !OPTIONS.contains(&name.as_str())) {
-        bail!("the HTTP option '{name}' is not supported here: call the HTTP provider's hook from Python");
+        let advice = match suggest::nearest(name, OPTIONS) {
+            Some(meant) => format!("did you mean '{meant}'?"),
+            None => "call the HTTP provider's hook from Python".into(),
+        };
+        bail!("the HTTP option '{name}' is not supported here; {advice}");
     }
     let method = arguments.method.as_deref().unwrap_or(usual_method).to_uppercase();
     let method: Method = method.parse().ok().with_context(|| format!("{method:?} is not an HTTP method"))?;
@@ -137,21 +148,28 @@ async fn request(
 }
 
 fn address(arguments: &Arguments, connection: &Connection) -> Result<Url> {
-    let base = arguments.url.clone().unwrap_or_else(|| {
-        let host = connection.host.as_deref().unwrap_or_default();
-        let scheme = connection.schema.as_deref().filter(|scheme| !scheme.is_empty()).unwrap_or("http");
-        let base = if host.contains("://") { host.into() } else { format!("{scheme}://{host}") };
-        connection.port.map_or(base.clone(), |port| format!("{base}:{port}"))
-    });
+    let host = connection.host.as_deref().unwrap_or_default();
+    let scheme = connection.schema.as_deref().filter(|scheme| !scheme.is_empty()).unwrap_or("http");
+    let own = if host.contains("://") { host.into() } else { format!("{scheme}://{host}") };
+    let own = connection.port.map_or(own.clone(), |port| format!("{own}:{port}"));
+
+    let (base, endpoint) = (arguments.url.as_ref().unwrap_or(&own), &arguments.endpoint);
     let scheme = base.trim_start().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
     ensure!(
         matches!(scheme.as_deref(), Some("http" | "https")),
         "the address must begin with http:// or https://"
     );
-    let endpoint = &arguments.endpoint;
     let joined = endpoint.is_empty() || endpoint.starts_with('/') || base.ends_with('/');
-    Url::parse(&format!("{base}{}{endpoint}", if joined { "" } else { "/" }))
-        .context("the address is not a valid URL")
+    let url = Url::parse(&format!("{base}{}{endpoint}", if joined { "" } else { "/" }))
+        .context("the address is not a valid URL")?;
+    ensure!(
+        host.is_empty() || Url::parse(&own).is_ok_and(|own| own.origin() == url.origin()),
+        "{} is not the server of the Connection '{}', whose login and headers would go to it: \
+         give url or http_conn_id, not both",
+        url.origin().ascii_serialization(),
+        connection.conn_id
+    );
+    Ok(url)
 }
 
 fn plain_text(value: &Value) -> String {
@@ -237,6 +255,12 @@ async fn receive(builder: RequestBuilder) -> Result<Response> {
         );
     }
     let text_of = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    // The client takes this header away from what it has unpacked.
+    if let Some(packing) = response.headers().get(CONTENT_ENCODING).map(text_of) {
+        let is_packed =
+            !body.is_empty() && ["br", "zstd", "compress", "gzip"].iter().any(|it| packing.contains(it));
+        ensure!(!is_packed, "the response is packed as '{packing}': only gzip and deflate can be read");
+    }
     let kind = response.headers().get(CONTENT_TYPE).map(text_of).unwrap_or_default().to_lowercase();
     let charset = kind.split(';').find_map(|part| part.trim().strip_prefix("charset="));
     let encoding =

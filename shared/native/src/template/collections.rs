@@ -61,12 +61,17 @@ impl Evaluator<'_> {
                 Ok(sorted(keyed, name == "max")?.into_iter().next().unwrap_or_else(no_items))
             }
             "batch" => {
-                let [size] = arguments.exactly(["linecount"])?;
-                let size = size.int::<usize>()?;
+                let [size, filler] = arguments.bind(["linecount", "fill_with"])?;
+                let size = Value::from(size).int::<usize>()?;
                 if size == 0 {
                     needs_python!("batches of nothing");
                 }
-                let items = value.items()?;
+                let mut items = value.items()?;
+                if let Some(filler) = given(filler) {
+                    let length = items.len().next_multiple_of(size);
+                    check_length(length.saturating_mul(size_of::<Value>()))?;
+                    items.resize(length, filler);
+                }
                 Value::sequence(
                     Shape::Generator,
                     items.chunks(size).map(|batch| Value::of(Shape::List, batch.to_vec())),

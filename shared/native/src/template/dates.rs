@@ -234,7 +234,7 @@ impl Moment {
             ("add" | "subtract" | "format" | "in_timezone" | "in_tz" | "start_of" | "end_of", false) => {
                 wrong!("this is a plain datetime, which lacks pendulum's {name}()")
             }
-            _ => arguments.bind([]).and_then(|[]| self.reading(name))?,
+            _ => self.reading(name).and_then(|value| arguments.bind([]).map(|[]| value))?,
         })
     }
 

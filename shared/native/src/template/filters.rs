@@ -3,14 +3,25 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::arithmetic::{apply, negate, order};
-use super::fault::{Result, needs_python, wrong};
+use super::fault::{Fault, Result, needs_python, wrong};
 use super::json::Style;
 use super::value::{Arguments, Shape, Value, flag, given, int_or};
 use super::{format, methods};
+use crate::suggest;
 
 /// Those of Jinja2's filters that are left to it.
-const PYTHON_ONLY: &str = "attr center filesizeformat forceescape groupby pprint random slice striptags truncate urlize wordcount \
-     wordwrap xmlattr";
+const PYTHON_ONLY: &str = "attr center filesizeformat forceescape groupby pprint random slice striptags urlize wordcount wordwrap xmlattr";
+const NATIVE: &str = "abs batch capitalize count d default dictsort ds ds_nodash e escape first float format indent \
+    int items join last length list lower map max min reject rejectattr replace reverse round safe select selectattr \
+    sort string sum title tojson trim truncate ts ts_nodash ts_nodash_with_tz unique upper urlencode";
+
+/// The complaint, if neither Jinja2 nor Airflow has such a filter.
+pub fn unknown(name: &str) -> Option<String> {
+    let all = || NATIVE.split_whitespace().chain(PYTHON_ONLY.split_whitespace());
+    all()
+        .all(|known| known != name)
+        .then(|| format!("there is no filter '{name}'{}", suggest::hint(name, all())))
+}
 
 pub fn apply_filter(name: &str, value: Value, arguments: Arguments) -> Result<Value> {
     let like_input = |result: Value| match (&value, result) {
@@ -43,6 +54,10 @@ pub fn apply_filter(name: &str, value: Value, arguments: Arguments) -> Result<Va
             format::percent(&value.print()?, &values)?.into()
         }
         "indent" => like_input(indent(value.text()?, arguments)?),
+        "truncate" if !matches!(value, Value::Markup(_)) => match value.defined()? {
+            Value::Text(text) => truncate(text, arguments)?,
+            other => needs_python!("truncate of {}", other.type_name()),
+        },
         "int" | "float" => number(name, &value, arguments)?,
         "round" => round(&value, arguments)?,
         "tojson" => {
@@ -57,9 +72,6 @@ pub fn apply_filter(name: &str, value: Value, arguments: Arguments) -> Result<Va
 }
 
 fn without_arguments(name: &str, value: &Value, arguments: Arguments) -> Result<Value> {
-    if name == "format" || PYTHON_ONLY.split_whitespace().any(|known| known == name) {
-        needs_python!("the filter '{name}' here");
-    }
     let result = match (name, value) {
         ("length" | "count", _) => value.length()?.into(),
         ("string" | "escape" | "e", Value::Markup(_)) => value.clone(),
@@ -72,13 +84,9 @@ fn without_arguments(name: &str, value: &Value, arguments: Arguments) -> Result<
                 entities.iter().fold(text, |text, (sign, entity)| text.replace(sign, entity)).into(),
             )
         }
-        ("title", _) => match value.print()? {
-            text if text.is_ascii() => {
-                methods::capitalize(&text, |letter| methods::is_space(letter) || "-({[<".contains(letter))
-                    .into()
-            }
-            _ => needs_python!("title on text that is not ASCII"),
-        },
+        ("title", _) => methods::capitalize(&value.print()?, |letter| {
+            methods::is_space(letter) || "-({[<".contains(letter)
+        })?,
         ("abs", Value::Float(number)) => number.abs().into(),
         ("abs", Value::Int(_)) if order(value, &0.into())?.is_lt() => negate(value)?,
         ("abs", _) => Value::Int(value.int()?),
@@ -91,7 +99,10 @@ fn without_arguments(name: &str, value: &Value, arguments: Arguments) -> Result<
             }
             other => other.refuse("a date")?,
         },
-        _ => wrong!("there is no filter '{name}'"),
+        _ => {
+            return Err(unknown(name)
+                .map_or_else(|| Fault::NeedsPython(format!("the filter '{name}' here")), Fault::Wrong));
+        }
     };
     arguments.bind([])?;
     Ok(result)
@@ -109,6 +120,24 @@ fn indent(text: &str, arguments: Arguments) -> Result<Value> {
         Ok(if indented { format!("{margin}{line}") } else { line })
     });
     methods::join("\n", lines)
+}
+
+fn truncate(text: &str, arguments: Arguments) -> Result<Value> {
+    let [length, anywhere, end, leeway] = arguments.bind(["length", "killwords", "end", "leeway"])?;
+    let (length, leeway) = (int_or::<usize>(length, 255)?, int_or::<usize>(given(leeway), 5)?);
+    let end = match end.unwrap_or("...".into()) {
+        Value::Text(end) => end,
+        other => needs_python!("{} as the end of a truncated text", other.type_name()),
+    };
+    let Some(kept) = length.checked_sub(end.chars().count()) else {
+        wrong!("truncate needs a length that holds its end")
+    };
+    if text.chars().nth(length.saturating_add(leeway)).is_none() {
+        return Ok(text.into());
+    }
+    let start: String = text.chars().take(kept).collect();
+    let words = start.rsplit_once(' ').map_or(&*start, |(words, _)| words);
+    Ok(format!("{}{end}", if flag(anywhere)? { &start } else { words }).into())
 }
 
 fn number(name: &str, value: &Value, arguments: Arguments) -> Result<Value> {

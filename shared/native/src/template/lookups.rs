@@ -6,14 +6,14 @@ use leeward_core::ids::{TaskId, UNMAPPED};
 use leeward_core::json::Json;
 use leeward_core::state::RunState;
 use leeward_core::time::Span;
-use leeward_core::turn::{RETURN_VALUE, Work};
+use leeward_core::turn::RETURN_VALUE;
 use leeward_engine::runner::{RunQuery, XcomQuery, XcomRow};
 
 use super::context::Context;
 use super::dates::Moment;
 use super::fault::{Fault, Result, needs_python, wrong};
-use super::value::{Arguments, Shape, Value, flag, given, int_or};
-use super::{json, references};
+use super::json;
+use super::value::{Arguments, Value, flag, given, int_or};
 
 impl Context {
     fn wait<T>(&self, answer: impl Future<Output = anyhow::Result<T>>) -> Result<T> {
@@ -97,32 +97,9 @@ impl Context {
         self.scene.host.as_ref().map_or(Ok(Vec::new()), |host| self.wait(host.xcoms(query)))
     }
 
-    /// Unlike `xcom_pull`, it knows a misspelt task, and gives a list for a mapped one however short.
     pub fn output(&self, task_id: &str) -> Result<Value> {
         self.remember(&format!("outputs.{task_id}"), || {
-            let graph = &self.scene.graph;
-            let source = match self.scene.launch.work {
-                Work::Callback(_) => references::task(graph, task_id)?,
-                _ => references::earlier_task(graph, task_id, self.scene.task)?,
-            };
-            let query = XcomQuery {
-                task_id: Some(task_id.into()),
-                key: Some(RETURN_VALUE.into()),
-                ..Default::default()
-            };
-            let mut rows = self.rows(query)?;
-            rows.sort_by_key(|row| row.map_index);
-            let mut values = rows.iter().map(|row| json::read_xcom(&row.value));
-            if graph.length(source).is_some() {
-                return Value::sequence(Shape::List, values);
-            }
-            if let Some(host) = self.scene.host.as_ref().filter(|_| rows.is_empty()) {
-                let note = format!(
-                    "Task '{task_id}' was skipped, failed or gave no result, so its output is None\n"
-                );
-                self.runtime.block_on(host.log(note.as_bytes()));
-            }
-            values.next().unwrap_or(Ok(Value::None))
+            json::read_xcom(&self.wait(self.scene.output(task_id))?)
         })
     }
 
@@ -193,15 +170,6 @@ impl Context {
 
     pub fn callback(&self, function: &str, arguments: Arguments) -> Result<Value> {
         let [task_id, map_index] = arguments.bind(["task_id", "map_index"])?;
-        let graph = &self.scene.graph;
-        let task_id = &graph.task(references::task(graph, Value::from(task_id).text()?)?).task_id;
-        let Some(host) = &self.scene.host else { return Ok(format!("<{function} of {task_id}>").into()) };
-        let token = host.signal_token(task_id, int_or(map_index, UNMAPPED)?);
-        Ok(if function == "callback_url" {
-            format!("{}/api/v2/signals/{token}", host.base_url())
-        } else {
-            token
-        }
-        .into())
+        Ok(self.scene.callback(function, Value::from(task_id).text()?, int_or(map_index, UNMAPPED)?)?.into())
     }
 }

@@ -137,23 +137,30 @@ fn without_arguments(text: &str, name: &str, arguments: Arguments) -> Result<Val
         "upper" => text.to_uppercase().into(),
         "lower" => text.to_lowercase().into(),
         "splitlines" => Value::of(Shape::List, lines(text))?,
-        // Rust has no title case, and its classes of characters are not Python's.
+        "capitalize" => capitalize(text, |_| false)?,
+        "title" => capitalize(text, |letter| !letter.is_lowercase() && !letter.is_uppercase())?,
+        // Rust's classes of characters are not Python's.
         _ if !text.is_ascii() => needs_python!("{name} on text that is not ASCII"),
         "isdigit" | "isnumeric" | "isdecimal" => all(u8::is_ascii_digit),
         "isalpha" => all(u8::is_ascii_alphabetic),
         "isalnum" => all(u8::is_ascii_alphanumeric),
-        "capitalize" => capitalize(text, |_| false).into(),
-        "title" => capitalize(text, |letter| !letter.is_ascii_alphabetic()).into(),
         _ => needs_python!("str.{name}()"),
     })
 }
 
-pub fn capitalize(text: &str, ends_word: fn(char) -> bool) -> String {
-    let before = std::iter::once(true).chain(text.chars().map(ends_word));
-    let case = |(letter, first): (char, bool)| {
-        if first { letter.to_ascii_uppercase() } else { letter.to_ascii_lowercase() }
-    };
-    text.chars().zip(before).map(case).collect()
+pub fn capitalize(text: &str, ends_word: fn(char) -> bool) -> Result<Value> {
+    let mut out = String::new();
+    for (letter, is_first) in text.chars().zip(std::iter::once(true).chain(text.chars().map(ends_word))) {
+        // Rust has no title case, which these have apart from their upper case. A small sigma depends on its place.
+        let is_irregular = matches!(letter, 'Ǆ'..='ǌ' | 'Ǳ'..='ǳ' | 'ა'..='ჿ' | 'ᾀ'..='ῼ')
+            || if is_first { letter.to_uppercase().len() > 1 } else { letter == 'Σ' };
+        match (is_irregular, is_first) {
+            (true, _) => needs_python!("capitalising a word with '{letter}'"),
+            (_, true) => out.extend(letter.to_uppercase()),
+            (_, false) => out.extend(letter.to_lowercase()),
+        }
+    }
+    Ok(out.into())
 }
 
 fn split(text: &str, from_end: bool, arguments: Arguments) -> Result<Value> {

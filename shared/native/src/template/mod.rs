@@ -13,6 +13,7 @@ mod format;
 mod functions;
 mod json;
 mod lookups;
+mod made_up;
 mod methods;
 mod print;
 mod references;

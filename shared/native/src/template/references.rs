@@ -1,8 +1,12 @@
-//! The tasks that a template names.
+//! The tasks that a template names, and what it can learn of them.
 
-use leeward_core::ids::TaskIndex;
+use leeward_core::ids::{MapIndex, TaskIndex};
+use leeward_core::json::Json;
 use leeward_core::model::Graph;
+use leeward_core::turn::{RETURN_VALUE, Work};
+use leeward_engine::runner::XcomQuery;
 
+use super::Scene;
 use super::fault::{Result, wrong};
 use crate::suggest;
 
@@ -30,4 +34,40 @@ pub fn earlier_task(graph: &Graph, name: &str, reader: TaskIndex) -> Result<Task
         pending.extend(before.iter().filter(|&&task| !std::mem::replace(&mut seen[task], true)));
     }
     wrong!("task '{name}' may not have run yet: add it to this task's dependencies")
+}
+
+impl Scene {
+    /// Unlike `xcom_pull`, it knows a misspelt task, and gives a list for a mapped one however short.
+    pub async fn output(&self, name: &str) -> anyhow::Result<Json> {
+        let source = match self.launch.work {
+            Work::Callback(_) => task(&self.graph, name)?,
+            _ => earlier_task(&self.graph, name, self.task)?,
+        };
+        let is_mapped = self.graph.length(source).is_some();
+        let mut rows = Vec::new();
+        if let Some(host) = &self.host {
+            let (task_id, key) = (Some(name.into()), Some(RETURN_VALUE.into()));
+            rows = host.xcoms(XcomQuery { task_id, key, ..XcomQuery::default() }).await?;
+            if rows.is_empty() && !is_mapped {
+                let note =
+                    format!("Task '{name}' was skipped, failed or gave no result, so its output is None\n");
+                host.log(note.as_bytes()).await;
+            }
+        }
+        rows.sort_by_key(|row| row.map_index);
+        let mut values: Vec<_> = rows.into_iter().map(|row| row.value).collect();
+        Ok(if is_mapped { Json::of(&values) } else { values.pop().unwrap_or_default() })
+    }
+
+    /// `function` is `callback_url` or `callback_token`.
+    pub fn callback(&self, function: &str, name: &str, map_index: MapIndex) -> Result<String> {
+        let task_id = &self.graph.task(task(&self.graph, name)?).task_id;
+        let Some(host) = &self.host else { return Ok(format!("<{function} of {task_id}>")) };
+        let token = host.signal_token(task_id, map_index);
+        Ok(if function == "callback_url" {
+            format!("{}/api/v2/signals/{token}", host.base_url())
+        } else {
+            token
+        })
+    }
 }

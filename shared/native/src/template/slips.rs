@@ -7,13 +7,15 @@ use leeward_core::model::{Flavor, Graph};
 use minijinja::Environment;
 use minijinja::machinery::{self, Token};
 
-use super::{context, references, syntax};
+use super::{Scene, context, filters, references, syntax};
+use crate::spec::Fields;
+use crate::suggest;
 
 /// With one of these, a template may mean to read a name that is not there.
 const GUARDS: [&str; 4] = ["default", "d", "defined", "undefined"];
 
-/// `extra` are the names that this one argument of `task` has, beside those of every template.
-pub fn slips(source: &str, graph: &Graph, task: TaskIndex, extra: &[&str]) -> Vec<String> {
+pub fn slips(source: &str, scene: &Scene) -> Vec<String> {
+    let (graph, task) = (&*scene.graph, scene.task);
     let source = syntax::normalize(source);
     if !syntax::is_template(&source) || syntax::parse(&source).is_err() {
         return Vec::new();
@@ -24,8 +26,16 @@ pub fn slips(source: &str, graph: &Graph, task: TaskIndex, extra: &[&str]) -> Ve
     let mentions = |word: &str| tokens.iter().any(|token| matches!(token, Token::Ident(it) if *it == word));
 
     let mut found = Vec::new();
+    found.extend(tokens.windows(2).filter_map(|pair| match pair {
+        [Token::Pipe, Token::Ident(name)] => filters::unknown(name),
+        _ => None,
+    }));
     if !GUARDS.into_iter().any(mentions) {
-        let names = free.iter().filter(|name| !extra.contains(&name.as_str()));
+        found.extend(misspelt_params(&tokens, graph, task));
+        let is_given = |name: &str| {
+            name == "item" && scene.item.is_some() || name == "response" && scene.response.is_some()
+        };
+        let names = free.iter().filter(|name| !is_given(name));
         found.extend(names.filter_map(|name| context::unknown(name, graph.def.airflow == Flavor::V2)));
     }
     let stays_in_its_dag = !mentions("dag_id");
@@ -60,6 +70,21 @@ pub fn slips(source: &str, graph: &Graph, task: TaskIndex, extra: &[&str]) -> Ve
     found.sort();
     found.dedup();
     found
+}
+
+/// A run's `conf` can add any param, so only one that is nearly a declared one is suspect.
+fn misspelt_params(tokens: &[Token], graph: &Graph, task: TaskIndex) -> Vec<String> {
+    let own: Fields =
+        graph.task(task).details.get("params").and_then(|it| it.read().ok()).unwrap_or_default();
+    let declared = || graph.def.params.iter().map(|param| &param.name).chain(own.keys()).map(String::as_str);
+    let each = tokens.windows(4).filter_map(|window| {
+        let [before, Token::Ident("params"), Token::Dot, Token::Ident(name)] = window else { return None };
+        let is_method = ["get", "items", "keys", "values"].contains(name);
+        let is_sound = is_method || matches!(before, Token::Dot) || declared().any(|known| known == *name);
+        let meant = suggest::nearest(name, declared()).filter(|_| !is_sound)?;
+        Some(format!("there is no param '{name}'; did you mean '{meant}'?"))
+    });
+    each.collect()
 }
 
 /// The names that a template reads and nowhere defines.

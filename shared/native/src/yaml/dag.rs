@@ -12,7 +12,6 @@ use super::document::{Content, Node, Position, Problem, Result};
 use super::edges::{Draft, Outline};
 use super::{Source, keys, merge, schedule, task};
 use crate::spec::{self, DagSpec, Fields};
-use crate::suggest;
 
 const JINJA_SETTINGS: [&str; 3] = ["user_defined_macros", "user_defined_filters", "jinja_environment_kwargs"];
 
@@ -27,9 +26,6 @@ pub fn compile(
     source: &Source,
     further: &mut Vec<Problem>,
 ) -> Result<DagDef> {
-    if settings.get("tasks").is_none() && suggest::nearest(id, ["default"]).is_some() {
-        return at.refuse(format!("'{id}' has no tasks; did you mean 'default'?"));
-    }
     let known = keys::names(keys::DAG).chain(keys::DAG_IGNORED.iter().copied());
     keys::refuse_unknown(settings.map().map_err(|problem| problem.about(id))?, known, keys::DAG_CALLBACKS)?;
     let Some(tasks) = settings.get("tasks") else { return at.refuse(format!("DAG '{id}' has no tasks")) };

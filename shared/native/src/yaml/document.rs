@@ -130,12 +130,24 @@ impl<'a> Reader<'a> {
         })
     }
 
+    fn quoting_hint(&self, line: u32) -> &'static str {
+        static UNQUOTED: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"^[\s-]*[\w.-]+: +(?:[@`%]|\*[^\w]|\{\{|[^\s"'{\[].*:(?: |$))"#));
+        let is_unquoted =
+            self.text.lines().nth(line.saturating_sub(1) as usize).is_some_and(|it| UNQUOTED.is_match(it));
+        if is_unquoted { "; put the value in quotes" } else { "" }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, Position)> {
         let invalid = |this: &Self, error: ScanError| {
             let at = this.position(error.marker());
             match this.odd_space(at.line.saturating_sub(1)..=at.line) {
                 Some(at) => at.problem(ODD_SPACE_PROBLEM),
-                None => at.problem(format!("this is not valid YAML: {}", error.info())),
+                None => at.problem(format!(
+                    "this is not valid YAML: {}{}",
+                    error.info(),
+                    this.quoting_hint(at.line)
+                )),
             }
         };
         match self.parser.next_event() {

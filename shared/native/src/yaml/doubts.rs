@@ -1,19 +1,23 @@
 //! What is probably a mistake, but is no reason to refuse a file.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use leeward_core::ids::TaskIndex;
 use leeward_core::json::Json;
-use leeward_core::model::{Body, DagDef, Graph};
+use leeward_core::model::{Body, DagDef, Graph, NativeCall, TaskDef};
 use serde_json::Value;
 
 use super::document::Node;
-use super::{declares_dags, documents};
-use crate::arguments::ITEM;
-use crate::catalog::{Kind, Operator};
+use super::{declares_dags, documents, names_operator, tasks_of};
+use crate::arguments::{ITEM, mode_of};
+use crate::catalog::Operator;
 use crate::spec::{DagSpec, Fields, Source, TaskSpec};
-use crate::template;
+use crate::template::{self, Scene};
+use crate::turn::refusal;
 
-/// Seeking the near name takes a pass over the tasks, so a DAG that is all slips must not have them all found.
-const MOST_SLIPS: usize = 100;
+/// A near name takes a pass over the tasks, and a template can run away, so one DAG gets no more than this.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Doubt {
@@ -21,20 +25,33 @@ pub struct Doubt {
     pub message: String,
 }
 
-/// Misspelt names in the templates of native tasks. As in Airflow, such a task fails only when it comes to them.
-pub fn in_templates(dag: &DagDef) -> Vec<Doubt> {
+/// What will fail a native task. As in Airflow, a mistake in a template does so only when the task comes to it.
+pub async fn about_tasks(dag: &DagDef) -> Vec<Doubt> {
+    let (mut doubts, began) = (Vec::new(), Instant::now());
     let has_native_tasks = dag.tasks.iter().any(|task| matches!(task.body, Body::Native(_)));
-    if !has_native_tasks || DagSpec::of(dag).is_ok_and(|spec| spec.custom_jinja) {
-        return Vec::new();
+    let Some(Ok(graph)) = has_native_tasks.then(|| Graph::new(dag.clone()).map(Arc::new)) else {
+        return doubts;
+    };
+    for index in (0..graph.len()).take_while(|_| began.elapsed() < PATIENCE) {
+        let task = graph.task(index);
+        let (Body::Native(call), Ok(spec)) = (&task.body, TaskSpec::of(task)) else { continue };
+        let mut messages = in_templates(&graph, index, call, &spec).await.unwrap_or_default();
+        messages.extend(spec.sources().filter_map(|source| map_over_text(&graph, source)));
+        messages.dedup();
+        let doubt =
+            |message| Doubt { line: task.line, message: format!("task '{}': {message}", task.task_id) };
+        doubts.extend(messages.into_iter().map(doubt));
     }
-    let Ok(graph) = Graph::new(dag.clone()) else { return Vec::new() };
-    (0..graph.len()).filter_map(|task| in_task(&graph, task)).flatten().take(MOST_SLIPS).collect()
+    doubts
 }
 
-fn in_task(graph: &Graph, index: TaskIndex) -> Option<Vec<Doubt>> {
-    let task = graph.task(index);
-    let Body::Native(call) = &task.body else { return None };
-    let (operator, spec) = (Operator::named(&call.operator)?, TaskSpec::of(task).ok()?);
+async fn in_templates(
+    graph: &Arc<Graph>,
+    task: TaskIndex,
+    call: &NativeCall,
+    spec: &TaskSpec,
+) -> Option<Vec<String>> {
+    let operator = Operator::named(&call.operator)?;
     let mut written: Vec<(String, Json)> = call.arguments.read::<Fields>().ok()?.into_iter().collect();
     for (key, source) in &spec.expand {
         if let Source::Literal(items) = source {
@@ -42,21 +59,25 @@ fn in_task(graph: &Graph, index: TaskIndex) -> Option<Vec<Doubt>> {
         }
     }
     let has_item = spec.expand.contains_key(ITEM) || spec.expand_kwargs.is_some();
+    let has_own_names = DagSpec::of(&graph.def).ok()?.custom_jinja;
 
-    let mut messages = Vec::new();
-    for (key, value) in written {
-        if !operator.kind_of(&key).is_some_and(|kind| kind.is_rendered() || kind == Kind::Condition) {
-            continue;
+    let (mut messages, began) = (Vec::new(), Instant::now());
+    for (key, value) in written.into_iter().take_while(|_| began.elapsed() < PATIENCE) {
+        let Some(mode) = mode_of(operator, spec, &key, &value) else { continue };
+        let scene = Scene::made_up(graph.clone(), task, has_item, key == "check");
+        let mut found = Vec::new();
+        if !has_own_names {
+            found.extend(
+                texts(&value.read().ok()?).into_iter().flat_map(|text| template::slips(text, &scene)),
+            );
         }
-        let extra = [has_item.then_some(ITEM), (key == "check").then_some("response")];
-        let extra: Vec<_> = extra.into_iter().flatten().collect();
-        for text in texts(&value.read().ok()?) {
-            let slips = template::slips(text, graph, index, &extra);
-            messages.extend(slips.into_iter().map(|slip| format!("task '{}': {key}: {slip}", task.task_id)));
+        if found.is_empty() && spec.class.is_none() {
+            found
+                .extend(scene.need_of_python(&value, mode).await.map(|need| refusal(need, call).to_string()));
         }
+        messages.extend(found.into_iter().map(|slip| format!("{key}: {slip}")));
     }
-    messages.dedup();
-    Some(messages.into_iter().map(|message| Doubt { line: task.line, message }).collect())
+    Some(messages)
 }
 
 fn texts(value: &Value) -> Vec<&str> {
@@ -68,16 +89,39 @@ fn texts(value: &Value) -> Vec<&str> {
     }
 }
 
-/// Why a file that speaks of tasks declares no DAG. A Python DAG's own configuration can look the same.
+fn map_over_text(graph: &Graph, source: &Source) -> Option<String> {
+    let Source::Xcom { task, .. } = source else { return None };
+    let index = graph.index_of(task).filter(|&index| graph.length(index).is_none())?;
+    let TaskDef { body: Body::Native(call), .. } = graph.task(index) else { return None };
+    (call.operator == "bash")
+        .then(|| format!("it maps over '{task}', but the result of `bash` is text, not a list"))
+}
+
+/// Why a file that has tasks like a DAG's declares none. A Python DAG's own configuration can look the same.
 pub fn near_miss(file: &str, content: &[u8]) -> Option<Doubt> {
     let documents = documents(file, content).ok().filter(|all| !all.iter().any(declares_dags))?;
-    let tasks_line = |node: &Node| Some(node.map().ok()?.get("tasks")?.key_at.line);
+    let flaw_of =
+        |task: &Node| match task.get("operator").map(|name| (name.at.line, name.text().unwrap_or(""))) {
+            Some((line, name)) if name.ends_with("Operator") || name.ends_with("Sensor") => {
+                Some((line, format!("'{name}' is neither a short name nor an import path")))
+            }
+            None if ["bash_command", "function_name", "python_callable"]
+                .iter()
+                .any(|key| task.get(key).is_some()) =>
+            {
+                Some((task.at.line, "a task needs an `operator`".to_owned()))
+            }
+            _ => None,
+        };
     let (line, cause) = documents.iter().find_map(|document| {
-        let at_the_top = tasks_line(document).map(|line| (line, "`tasks` must be indented under a DAG's id"));
-        let mut entries = document.map().into_iter().flatten();
-        at_the_top.or_else(|| {
-            Some((entries.find_map(|(_, it)| tasks_line(&it.value))?, "no task has a known `operator`"))
-        })
+        let entries = document.map().ok()?;
+        if tasks_of(document).any(|task| task.get("operator").is_some_and(names_operator)) {
+            return Some((
+                entries.get("tasks")?.key_at.line,
+                "`tasks` must be indented under a DAG's id".to_owned(),
+            ));
+        }
+        entries.values().flat_map(|entry| tasks_of(&entry.value)).find_map(flaw_of)
     })?;
     let message =
         format!("the file declares no DAG: {cause}. If it is not meant to, list it in .airflowignore");
@@ -89,21 +133,27 @@ mod tests {
     use super::*;
     use crate::testing::dag;
 
-    fn doubts_about(template: &str) -> Vec<String> {
-        let others = "    first: {operator: empty}\n    get-it: {operator: empty, dependencies: first}\n    \
-            beside: {operator: callback}\n";
-        let task =
-            format!("{{operator: bash, dependencies: get-it, bash_command: {}}}", Json::of(&template).text());
-        let doubts = in_templates(&dag(format!("d:\n  tasks:\n    t: {task}\n{others}"), None));
+    async fn doubts_about(settings: &str) -> Vec<String> {
+        let others = "    first: {operator: bash, bash_command: ls}\n    get-it: {operator: empty, dependencies: first}\n    \
+            beside: {operator: callback}\n  params: {region: eu, key: 1, rates: {a: 1}}";
+        let text = format!("d:\n  tasks:\n    t: {{dependencies: get-it, {settings}}}\n{others}");
+        let doubts = about_tasks(&dag(text, None)).await;
         assert!(doubts.iter().all(|doubt| doubt.line == Some(3)));
-        doubts.into_iter().map(|doubt| doubt.message.replace("task 't': bash_command: ", "")).collect()
+        doubts.into_iter().map(|doubt| doubt.message.replace("task 't': ", "")).collect()
     }
 
-    #[test]
-    fn a_misspelt_name_in_a_template_is_found() {
+    async fn doubts_about_url(template: &str) -> Vec<String> {
+        let doubts = doubts_about(&format!("operator: http, url: {}", Json::of(&template).text())).await;
+        doubts.into_iter().map(|doubt| doubt.replace("url: ", "")).collect()
+    }
+
+    #[tokio::test]
+    async fn a_misspelt_name_in_a_template_is_found() {
         for (template, wanted) in [
             ("{{ ds_nodahs }}", "'ds_nodahs' is undefined; did you mean 'ds_nodash'?"),
             ("{% if params.x %}{{ next_ds }}{% endif %}", "'next_ds' is undefined: only Airflow 2 has it"),
+            ("{{ ds | uper }}", "there is no filter 'uper'; did you mean 'upper'?"),
+            ("{{ params.regoin }}", "there is no param 'regoin'; did you mean 'region'?"),
             ("{{ item }}", "'item' is undefined: it needs `expand: {item: ...}`"),
             ("{{ response }}", "'response' is undefined: only a `check` has it"),
             ("{{ outputs.frist.rows }}", "there is no task 'frist'; did you mean 'first'?"),
@@ -120,37 +170,71 @@ mod tests {
             ),
             ("{{ outputs.get-ds }}", "there is no task 'get'; quote a name like 'get-it': outputs['get-it']"),
         ] {
-            assert_eq!(doubts_about(template), [wanted], "{template}");
+            assert_eq!(doubts_about_url(template).await, [wanted], "{template}");
         }
     }
 
-    #[test]
-    fn a_sound_template_raises_no_doubt() {
+    #[tokio::test]
+    async fn a_sound_template_raises_no_doubt() {
         for template in [
-            "{{ ds }} {{ run_id }} {{ task_instance.try_number }} {{ prev_start_date_success }} {{ inlets }}",
+            "{{ ds }} {{ run_id }} {{ task_instance.try_number }} {{ prev_start_date_success }}",
             "{{ outputs.first }} {{ outputs['get-it'] }} {{ outputs['fir' ~ 'st'] }} {{ callback_url('beside') }}",
             "{% set day = ds %}{% for n in range(2) %}{{ day }}{{ n }}{{ loop.index }}{% endfor %}",
             "{% if ds %}{% set a, b = 1, 2 %}{% else %}{% set a %}3{% endset %}{% endif %}{{ a }}{{ b }}",
+            "{{ params.region }} {{ params.keys() | join }} {{ params.from_conf }}",
+            "{{ params.rates[outputs.first] }}",
+            "{{ outputs.first | truncate(9) }}",
+            "{{ var.value.a | title }} {{ conn.b.host }} {{ var.json.c.d }}",
             "{% macro twice(word) %}{{ word }}{{ word }}{% endmacro %}{{ twice('a') }}",
             "{% set outputs = {'a': 1} %}{{ outputs.a }} {{ params.outputs.b }}",
             "{{ optional | default('a') }} {% if other is defined %}{{ other }}{% endif %}",
             "{{ ti.xcom_pull('theirs', 'another') }} {% raw %}{{ outputs.none }}{% endraw %}",
             "{{ ti.xcom_pull(task_ids='theirs', dag_id='another') }}",
         ] {
-            assert_eq!(doubts_about(template), [""; 0], "{template}");
+            assert_eq!(doubts_about_url(template).await, [""; 0], "{template}");
         }
-        let tasks = "a: {operator: http, url: '{{ item }}', check: response.text, expand: {item: [1]}}";
-        assert!(in_templates(&dag(format!("d: {{tasks: {{{tasks}}}}}"), None)).is_empty());
+        let mapped = "operator: http, url: '{{ item }}', check: response.json().ready, expand: {item: [1]}";
+        assert_eq!(doubts_about(mapped).await, [""; 0]);
+    }
+
+    #[tokio::test]
+    async fn what_needs_python_is_a_doubt_only_where_python_cannot_step_in() {
+        for (expression, name) in [
+            ("dag_run.cnf", "dag_run.cnf"),
+            ("macros.ds_ad(ds, 1)", "macros.ds_ad"),
+            ("conn.api.hots", "Connection.hots"),
+            ("logical_date.strftim('%Y')", "datetime.strftim"),
+            ("outputs.first | wordwrap", "'wordwrap'"),
+        ] {
+            let doubts = doubts_about_url(&format!("{{{{ {expression} }}}}")).await;
+            assert!(
+                matches!(&doubts[..], [only] if only.contains(name) && only.contains("spelling")),
+                "{doubts:?}"
+            );
+        }
+        assert_eq!(doubts_about("operator: bash, bash_command: '{{ ds | wordwrap }}'").await, [""; 0]);
+    }
+
+    #[tokio::test]
+    async fn a_map_over_a_command_is_a_doubt() {
+        let doubts = doubts_about("operator: http, expand: {url: first.output}").await;
+        assert_eq!(doubts, ["it maps over 'first', but the result of `bash` is text, not a list"]);
     }
 
     #[test]
     fn a_file_that_nearly_declares_a_dag_is_told_what_it_lacks() {
-        let doubt =
-            |text: &str| near_miss("a.yaml", text.as_bytes()).map(|it| (it.line.unwrap(), it.message));
-        let (line, message) = doubt("schedule: 1h\ntasks:\n  a: {operator: empty}").unwrap();
-        assert!(line == 2 && message.contains("under a DAG's id"), "{message}");
-        let (line, message) = doubt("d:\n  schedule: 1h\n  tasks:\n    a: {bash_command: ls}").unwrap();
-        assert!(line == 3 && message.contains("`operator`"), "{message}");
-        assert_eq!([doubt("tables: [a]"), doubt("d: {tasks: {a: {operator: empty}}}")], [None, None]);
+        for (text, line, words) in [
+            ("schedule: 1h\ntasks:\n  a: {operator: empty}", 2, "under a DAG's id"),
+            ("d:\n  tasks:\n    a: {bash_command: ls}", 3, "needs an `operator`"),
+            ("d:\n  tasks:\n  - {task_id: a, operator: BashOperator}", 3, "'BashOperator' is neither"),
+        ] {
+            let doubt = near_miss("a.yaml", text.as_bytes()).unwrap();
+            assert!(doubt.line == Some(line) && doubt.message.contains(words), "{doubt:?}");
+        }
+        for text in
+            ["tasks: [a]", "a: {tasks: [{sql: b}, {operator: '>'}]}", "d: {tasks: {a: {operator: empty}}}"]
+        {
+            assert!(near_miss("a.yaml", text.as_bytes()).is_none(), "{text}");
+        }
     }
 }

@@ -112,24 +112,28 @@ fn may_declare_dags(content: &[u8]) -> bool {
 /// Whether some top-level entry has tasks with operators. It forgives a slip in those words, so that the slip is
 /// reported and the file is not just passed over.
 fn declares_dags(document: &Node) -> bool {
-    fn near<'a>(node: &'a Node, names: &'a [&'a str]) -> impl Iterator<Item = &'a Node> {
-        let entries = node.map().into_iter().flatten();
-        let matching =
-            |key: &str| names.contains(&key) || suggest::nearest(key, names.iter().copied()).is_some();
-        entries.filter(move |(key, _)| matching(key)).map(|(_, entry)| &entry.value)
-    }
-    let names_operator = |value: &Node| {
-        let short_names = OPERATORS.iter().map(|operator| operator.name).chain(["python"]);
-        value.text().is_ok_and(|name| name.contains('.') || suggest::nearest(name, short_names).is_some())
-    };
     let has_operator = |task: &Node| near(task, &["operator", "decorator"]).any(names_operator);
-    let has_tasks = |dag: &Node| {
-        near(dag, &["tasks"]).any(|tasks| match tasks.map() {
-            Ok(entries) => entries.values().any(|entry| has_operator(&entry.value)),
-            Err(_) => tasks.one_or_many().iter().any(has_operator),
-        })
-    };
-    document.map().is_ok_and(|entries| entries.values().any(|entry| has_tasks(&entry.value)))
+    document
+        .map()
+        .is_ok_and(|entries| entries.values().flat_map(|entry| tasks_of(&entry.value)).any(has_operator))
+}
+
+fn near<'a>(node: &'a Node, names: &'a [&'a str]) -> impl Iterator<Item = &'a Node> {
+    let entries = node.map().into_iter().flatten();
+    let matching = |key: &str| names.contains(&key) || suggest::nearest(key, names.iter().copied()).is_some();
+    entries.filter(move |(key, _)| matching(key)).map(|(_, entry)| &entry.value)
+}
+
+fn tasks_of(dag: &Node) -> impl Iterator<Item = &Node> {
+    near(dag, &["tasks"]).flat_map(|tasks| match tasks.map() {
+        Ok(entries) => entries.values().map(|entry| &entry.value).collect(),
+        Err(_) => Vec::from_iter(tasks.one_or_many()),
+    })
+}
+
+fn names_operator(value: &Node) -> bool {
+    let short_names = OPERATORS.iter().map(|operator| operator.name).chain(["python"]);
+    value.text().is_ok_and(|name| name.contains('.') || suggest::nearest(name, short_names).is_some())
 }
 
 /// The file being compiled, and the project around it.
@@ -158,6 +162,10 @@ impl Source<'_> {
                 || holds_anchors
             {
                 continue;
+            }
+            // The file's DAGs must not run without the settings that were meant for them.
+            if value.get("tasks").is_none() && suggest::nearest(id, ["default"]).is_some() {
+                return key_at.refuse(format!("'{id}' has no tasks; did you mean 'default'?"));
             }
             let settings = defaults.as_ref().map_or(value.clone(), |defaults| merge(value, defaults));
             self.spend(settings.bytes, key_at)?;

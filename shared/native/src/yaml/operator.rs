@@ -143,6 +143,11 @@ impl Call<'_> {
 
     fn native(&mut self, operator: &Operator) -> Result<()> {
         Self::refuse_slips_in(&self.defaults, keys::names(keys::TASK))?;
+        // A default Connection is for `endpoint`. Its login must not follow a task to an address of its own.
+        if self.own.get("url").is_some_and(|url| !url.value.is_null()) || self.spec.expand.contains_key("url")
+        {
+            self.defaults.shift_remove("http_conn_id");
+        }
         let mut arguments = Fields::new();
         let applicable = self
             .defaults

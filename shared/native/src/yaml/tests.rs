@@ -227,6 +227,9 @@ fn an_error_gives_the_place_and_the_near_name() {
     for (text, place, words) in [
         (format!("d:\n  shedule: '@daily'\n{TASKS}"), "2:3", "did you mean 'schedule'?"),
         (format!("d:\n  schedule: '@dayly'\n{TASKS}"), "2:13", "did you mean '@daily'?"),
+        (format!("d:\n  schedule: @daily\n{TASKS}"), "2:13", "put the value in quotes"),
+        (format!("d:\n  schedule: */5 * * * *\n{TASKS}"), "2:13", "put the value in quotes"),
+        (task("operator: bash; bash_command: echo a: b"), "6:27", "put the value in quotes"),
         (format!("d:\n  retries: 1\n{TASKS}"), "2:3", "under default_args"),
         (format!("d:\n  default_args: {{retires: 1}}\n{TASKS}"), "2:18", "did you mean 'retries'?"),
         (format!("d:\n  timezone: Europe/Pariss\n{TASKS}"), "2:13", "did you mean 'Europe/Paris'?"),
@@ -274,6 +277,12 @@ fn each_faulty_task_is_reported_and_a_faulty_default_once() {
 fn one_broken_dag_leaves_the_others_of_its_file() {
     let compiled = compile(format!("good:\n{TASKS}bad:\n  catchup: maybe\n{TASKS}"), None);
     assert_eq!((compiled.dags.len(), compiled.errors[0].line), (1, Some(5)));
+}
+
+#[test]
+fn no_dag_loads_without_the_defaults_that_were_meant_for_it() {
+    let compiled = compile(format!("d:\n{TASKS}defaults:\n  catchup: false"), None);
+    assert_eq!((compiled.dags.len(), compiled.errors[0].line), (0, Some(4)));
 }
 
 #[test]

@@ -172,7 +172,7 @@ impl Node {
     }
 
     pub fn time(&self, zone: Zone) -> Result<Time> {
-        let wanted = "a date with the year first, such as 2024-01-31 or 2024-01-31 08:00";
+        let wanted = "a real date with the year first, such as 2024-01-31 or 2024-01-31 08:00";
         if let Ok(text) = self.text() {
             // dag-factory reads `2 days` as that long before the start of today.
             let today = || zone.resolve(zone.to_wall(chrono::Utc::now()).date().into());

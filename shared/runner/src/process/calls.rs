@@ -9,7 +9,7 @@ use leeward_core::time::Time;
 use leeward_engine::runner::{Job, RunQuery, Secrets, TriggerRequest, XcomQuery};
 use leeward_engine::vault::Connection;
 use leeward_engine::vault::masking::{MASK, is_secret_name, secrets_in};
-use leeward_native::Workplace;
+use leeward_native::{Workplace, scene_of};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -46,7 +46,8 @@ enum Request {
     Instances { dag_id: DagId, run_id: RunId },
     Dag { dag_id: DagId },
     AssetEvents { asset: AssetName, limit: usize },
-    SignalToken { task_id: TaskId, map_index: MapIndex },
+    Output { task_id: TaskId },
+    Callback { function: String, task_id: TaskId, map_index: MapIndex },
     BaseUrl {},
     Native { operator: String, arguments: Json },
 }
@@ -99,7 +100,12 @@ pub async fn serve(
             Json::of(&host()?.dag(&dag_id).await?.as_ref().map(|(graph, paused)| (&graph.def, paused)))
         }
         Request::AssetEvents { asset, limit } => Json::of(&host()?.asset_events(&asset, limit).await?),
-        Request::SignalToken { task_id, map_index } => Json::of(&host()?.signal_token(&task_id, map_index)),
+        // `tasks render` has no run to ask.
+        Request::Output { .. } | Request::Callback { .. } if job().is_err() => Json::default(),
+        Request::Output { task_id } => scene_of(job()?)?.output(&task_id).await?,
+        Request::Callback { function, task_id, map_index } => {
+            Json::of(&scene_of(job()?)?.callback(&function, &task_id, map_index)?)
+        }
         Request::BaseUrl {} => Json::of(&host()?.base_url()),
         Request::Native { operator, arguments } => {
             let job = Job { stop: cancel, ..job()?.clone() };

@@ -1,4 +1,4 @@
-"""Lists the Python files of a folder, less those that an `.airflowignore` covers."""
+"""Lists the files of a folder, less those that an `.airflowignore` covers."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 
-def python_files(folder: Path, ignored: Sequence[tuple[Path, str]] = ()) -> Iterator[Path]:
+def python_files(folder: Path) -> Iterator[Path]:
+    return (path for path in files(folder) if path.suffix == ".py")
+
+
+def files(folder: Path, ignored: Sequence[tuple[Path, str]] = ()) -> Iterator[Path]:
     listing = folder / ".airflowignore"
     if listing.is_file():
         lines = (line.partition("#")[0].strip() for line in listing.read_text(encoding="utf-8-sig").splitlines())
@@ -18,8 +22,8 @@ def python_files(folder: Path, ignored: Sequence[tuple[Path, str]] = ()) -> Iter
         if matching and not matching[-1].startswith("!"):
             continue
         if path.is_dir() and not _leads_back(path):
-            yield from python_files(path, ignored)
-        elif path.suffix == ".py":
+            yield from files(path, ignored)
+        elif not path.is_dir():
             yield path
 
 

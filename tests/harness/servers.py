@@ -58,8 +58,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(Request(self.command, self.path, dict(self.headers), body))
         replies = self.server.replies.get(self.path.partition("?")[0], [(404, "")])
         status, reply = replies.pop(0) if len(replies) > 1 else replies[0]
-        content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+        content = (reply if isinstance(reply, str) else json.dumps(reply)).encode(errors="surrogateescape")
         self.send_response(status)
+        if 300 <= status < 400:
+            self.send_header("Location", reply)
         self.send_header("Content-Type", "text/plain" if isinstance(reply, str) else "application/json")
         if packing := self.server.packings.get(self.path):
             content = {"gzip": gzip.compress, "deflate": zlib.compress}.get(packing, bytes)(content)
@@ -76,7 +78,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def web():
-    """Answers each path with its `replies` of `(status, body)` in turn, repeating the last. Keeps the `requests`."""
+    """Answers each path with its `replies` of `(status, body)` in turn, repeating the last. Keeps the `requests`.
+
+    The body of a redirect is its address. A path in `packings` has that `Content-Encoding`.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.replies, server.requests, server.packings = {}, [], {}
         server.url = f"http://127.0.0.1:{server.server_port}"

@@ -75,3 +75,17 @@ def test_no_folder_serves_two_commands_and_none_outlives_the_program(project, tm
     project.run("dags", "test", "a", env={"TMPDIR": temporary})
     assert len(set(used.read_text().split())) == 6
     assert list(temporary.iterdir()) == []
+
+
+def test_airflows_class_gets_variables_where_dag_factory_gave_them(project):
+    commands = {
+        "quoted": {"bash_command": """echo '$WHO' "it's $WHO" \\'$WHO"""},
+        "hidden": {"bash_command": "echo $WHO $OWN", "env": {"OWN": "mine"}},
+        "as_data": {"bash_command": 'echo "$CODE"'},
+    }
+    tasks = {name: {"operator": "airflow.operators.bash.BashOperator", **task} for name, task in commands.items()}
+    tasks["ours"] = {"operator": "bash", "bash_command": "echo '$WHO'"}
+    project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}})})
+    ended = project.json("dags", "test", "a", env={"WHO": "me", "OWN": "theirs", "CODE": "$(date)"})
+    results = {task["task_id"]: task["return_value"] for task in ended["tasks"]}
+    assert results == {"quoted": "me it's me 'me", "hidden": "me mine", "as_data": "$(date)", "ours": "$WHO"}

@@ -81,3 +81,33 @@ def test_the_environment_fills_in_arguments_and_items_and_a_gap_is_logged(projec
     assert (sent.path, sent.headers["x-a"], sent.headers["x-b"]) == ("/one", "$ABSENT $5", "$WEB")
     assert "$ABSENT is not set" in log and "$5 is not set" not in log
     assert "check_response: false" in log
+
+
+def test_a_redirect_takes_secret_headers_to_no_other_server(home, web):
+    other = web.url.replace("127.0.0.1", "localhost")
+    web.replies |= {"/v1/start": [(307, "near")], "/v1/near": [(302, f"{other}/far")], "/far": [(200, "ok")]}
+    web.replies |= {"/v1/loop": [(301, "loop")], "/v1/stay": [(302, "never")]}
+    connection = {"conn_type": "http", "host": "http://127.0.0.1/v1", "port": web.server_port, "extra": '{"X-A": "1"}'}
+    home.api.post("connections", {"connection_id": home.id("web"), "login": "a", "password": "b-secret", **connection})
+    headers = {"Authorization": "Bearer mine", "X-Api-Key": "k", "X-Trace": "t"}
+    tasks = {
+        "start": {"endpoint": "start", "json": [1], "headers": headers},
+        "loop": {"endpoint": "loop", "extra_options": {"max_redirects": 2}},
+        "stay": {"endpoint": "stay", "extra_options": {"allow_redirects": False}},
+    }
+    tasks = {name: {"operator": "http", "http_conn_id": "web_UNIQUE", **task} for name, task in tasks.items()}
+    home.deploy({"dags/moved.yaml": json.dumps({"moved_UNIQUE": {"tasks": tasks}})})
+    run = home.api.trigger(home.id("moved")).wait("failed")
+    assert (run.xcom("start"), run.xcom("stay")) == ("ok", "never")
+    assert "more than 2 redirects" in run.log("loop")
+    near, far = ({each.path: each for each in web.requests}[path] for path in ("/v1/near", "/far"))
+    assert (near.method, near.body, far.method, far.body) == ("POST", "[1]", "GET", "")
+    assert (near.headers["authorization"], near.headers["x-a"]) == ("Bearer mine", "1")
+    assert {"authorization", "x-a", "x-api-key", "x-trace", "content-type"} & set(far.headers) == {"x-trace"}
+
+
+def test_a_binary_response_gives_no_result(project, web):
+    web.replies["/image"] = [(200, "\udcff\udcd8")]
+    project.write({"dags/a.yaml": json.dumps({"a": {"tasks": {"b": {"operator": "http", "url": f"{web.url}/image"}}}})})
+    [task] = project.json("dags", "test", "a")["tasks"]
+    assert (task["state"], task["return_value"]) == ("success", None)

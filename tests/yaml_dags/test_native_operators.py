@@ -34,6 +34,38 @@ def test_a_map_takes_a_field_of_a_result_or_its_source_says_why_not(home, web):
     assert "map over its result, which is no list or map" in run.log("text")
 
 
+def test_execution_timeout_ends_a_wait_unless_it_is_rescheduled(home):
+    dags = """
+        timed_UNIQUE:
+          default_args: {execution_timeout: 1s}
+          tasks:
+            long: {operator: wait, duration: 1h, retries: 1, retry_delay: 0}
+            soft: {operator: callback, soft_fail: true}
+            child: {operator: trigger_dag, trigger_dag_id: paused_UNIQUE, wait_for_completion: true}
+            typo: {operator: external_task, external_dag_id: paused_UNIQUE, external_task_id: frist}
+            rescheduled: {operator: wait, duration: 2s, mode: reschedule}
+        paused_UNIQUE:
+          is_paused_upon_creation: true
+          tasks: {first: {operator: empty}}
+    """
+    home.deploy({"dags/timed.yaml": dags})
+    run = home.api.trigger(home.id("timed"), logical_date="2024-03-01T00:00:00Z").wait("failed")
+    failed = dict.fromkeys(("long", "child", "typo"), "failed")
+    assert run.states() == failed | {"soft": "skipped", "rescheduled": "success"}
+    assert run.instance("long")["try_number"] == 2
+    assert "execution_timeout" in run.log("child")
+    assert "has no 'frist'; did you mean 'first'?" in run.log("typo")
+
+
+def test_a_callback_url_needs_an_index_only_for_a_mapped_task(project):
+    tasks = {"one": {"operator": "callback"}, "each": {"operator": "callback", "expand": {"item": [1]}}}
+    for name, call in {"bare": "'each'", "indexed": "'one', 0"}.items():
+        tasks[name] = {"operator": "bash", "bash_command": "{{ callback_url(" + call + ") }}"}
+    project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}})})
+    for name, words in {"bare": "give callback_url the map index", "indexed": "takes no map index"}.items():
+        assert words in project.run("tasks", "render", "a", name, "2024-03-01", status=2).stderr
+
+
 def test_dags_test_says_that_it_takes_no_callback(project):
     project.write({"dags/a.yaml": "a: {tasks: {b: {operator: callback, timeout: 1s}}}"})
     assert "only a server can take" in project.run("dags", "test", "a", status=1).stderr

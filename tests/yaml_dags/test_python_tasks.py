@@ -1,5 +1,9 @@
 """A project written for dag-factory."""
 
+import json
+
+import pytest
+
 from harness.dags import TestRun
 from harness.waiting import until
 
@@ -142,3 +146,102 @@ def test_a_task_that_python_renders_has_outputs_and_callback_urls(home):
     assert "add it to this task's dependencies" in run.log("early")
     assert run.xcom("url") == run.xcom("native_url")
     assert run.xcom("url").rpartition("/signals/")[2] not in run.log("url")
+
+
+VALUES = """
+    from datetime import date, datetime, timezone
+    from decimal import Decimal
+
+    from airflow.sdk import Variable
+
+    def rows():
+        return [{"day": date(2025, 1, 2), "at": datetime(2025, 1, 2, 3, tzinfo=timezone.utc), "pair": ("a", 1)}]
+
+    def prices():
+        return [{"id": 7, "amount": Decimal("0")}]
+
+    def show(**arguments):
+        return repr({name: arguments[name] for name in sorted(arguments) if len(name) == 1})
+
+    def gather(values):
+        return list(values)
+
+    def note(context):
+        Variable.set(context["dag"].dag_id, context["ti"].map_index)
+"""
+
+
+def test_python_sees_a_mapped_native_task_as_mapped(home, web):
+    web.replies["/a"] = [(200, {"$type": "Order", "value": 1})]
+    dag = f"""
+        mixed_UNIQUE:
+          tasks:
+            items: {{operator: bash, bash_command: "echo {{{{ item }}}}", expand: {{item: [a, b]}}}}
+            calls: {{operator: http, expand: {{url: ["{web.url}/a"]}}, on_success_callback: values.note}}
+            sets: {{operator: http, expand_kwargs: [{{url: "{web.url}/a"}}]}}
+            of_items: {{decorator: airflow.sdk.task, python_callable: values.gather, values: +items}}
+            of_calls: {{decorator: airflow.sdk.task, python_callable: values.gather, values: +calls}}
+            of_sets: {{decorator: airflow.sdk.task, python_callable: values.gather, values: +sets}}
+            native: {{operator: branch, dependencies: [calls], if: "outputs.calls[0].value == 1", then: of_sets}}
+    """
+    home.deploy({"dags/mixed.yaml": dag, "dags/values.py": VALUES})
+    run = home.api.trigger(home.id("mixed")).wait()
+    assert run.xcom("of_items") == ["a", "b"]
+    assert run.xcom("of_calls") == run.xcom("of_sets")
+    assert "Order" in json.dumps(run.xcom("of_calls"))
+    [noted] = until(lambda: home.api.get("variables", variable_key_pattern=home.id("mixed"))["variables"])
+    assert noted["value"] == "0"
+
+
+def test_pythons_values_leave_as_plain_json_or_not_at_all(home, web):
+    web.replies |= {f"/{name}": [(200, "ok")] for name in ("rows", "prices", "field", "truth")}
+    dag = f"""
+        values_UNIQUE:
+          tasks:
+            rows: {{operator: python, python_callable: values.rows}}
+            prices: {{operator: python, python_callable: values.prices}}
+            send_rows: {{operator: http, url: "{web.url}/rows", expand: {{json: rows.output}}}}
+            send_prices: {{operator: http, url: "{web.url}/prices", expand: {{json: prices.output}}}}
+            field:
+              {{operator: http, url: "{web.url}/field", dependencies: [prices], json: "{{{{ outputs.prices[0].id }}}}"}}
+            truth:
+              operator: http
+              url: "{web.url}/truth"
+              dependencies: [prices]
+              json: "{{{{ outputs.prices | selectattr('amount') | list | length }}}}"
+    """
+    home.deploy({"dags/values.yaml": dag, "dags/values.py": VALUES})
+    run = home.api.trigger(home.id("values")).wait("failed")
+    sent = {each.path: json.loads(each.body) for each in web.requests}
+    assert sent == {"/rows": {"day": "2025-01-02", "at": "2025-01-02 03:00:00+00:00", "pair": ["a", 1]}, "/field": 7}
+    assert "of the type decimal" in run.log("truth")
+    assert "decimal" in run.log("send_prices", map_index=0)
+
+
+def test_a_variable_takes_its_type_unless_it_is_in_quotes(project):
+    arguments = "{a: $OFF, b: $SIZE, c: $LIST, d: '$SIZE', e: $CODE, f: $ABSENT, g: $WORDS}"
+    dag = f"a: {{tasks: {{b: {{operator: python, python_callable: values.show, op_kwargs: {arguments}}}}}}}"
+    project.write({"dags/a.yaml": dag, "dags/values.py": VALUES})
+    env = {"OFF": "false", "SIZE": "3", "LIST": "[1, 2]", "CODE": "007", "WORDS": "a: b"}
+    [task] = project.json("dags", "test", "a", env=env)["tasks"]
+    wanted = {"a": False, "b": 3, "c": [1, 2], "d": "3", "e": "007", "f": "$ABSENT", "g": "a: b"}
+    assert task["return_value"] == repr(wanted)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "files", "words"),
+    [
+        ("suffix=['.dag']", {"b.dag": ""}, "Rename"),
+        ("suffix=['.dag.yml']", {}, "whatever `suffix` says"),
+        ("config_filepath='dags/own/a.yml'", {".airflowignore": "own"}, "Take"),
+        ("defaults_config_path='dags/conf'", {"conf/defaults.yml": "catchup: false"}, "only in or above"),
+        ("config_filepath='dags/own/a.yml', defaults_config_path='dags/own'", {"own/defaults.yml": "tags: [a]"}, None),
+        ("suffix=['.yml']", {}, None),
+    ],
+)
+def test_a_loader_that_would_have_given_other_dags_is_an_error(project, arguments, files, words):
+    loader = f"from dagfactory import load_yaml_dags  # airflow dag\nload_yaml_dags(globals(), {arguments})"
+    files = {"load.py": loader, "own/a.yml": "a:\n  tasks: {b: {operator: empty}}", **files}
+    project.write({f"dags/{name}": text for name, text in files.items()})
+    problems = project.json("check", status=1 if words else 0)["problems"]
+    assert [words in problem["message"] for problem in problems] == ([True] if words else [])

@@ -30,6 +30,8 @@ def build(definition: dict[str, Any]) -> DAG:
             built = build_task(task, groups[task.get("group")], objects)
         except Exception as error:
             message = f"task {task_id!r}: {type(error).__name__}: {error}"
+            if isinstance(error, ModuleNotFoundError) and str(error) == f"No module named {error.name!r}":
+                message += ". If it is a package, add it to requirements.txt"
             raise DefinitionError(message, task.get("line")) from error
         built.set_upstream([dag.task_dict[name] for name in task.get("upstream", ())])
         objects.tasks[task_id] = built

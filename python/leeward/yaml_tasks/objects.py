@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
@@ -27,6 +28,18 @@ def seconds(count: float | None) -> timedelta | None:
 
 def moment(text: str | None, zone: Any = "UTC") -> datetime | None:
     return None if text is None else timezone.parse(text).in_timezone(zone)
+
+
+def _typed(text: str) -> Any:
+    """dag-factory puts the environment's values in before it reads a file, so `false` is no text there."""
+    import yaml
+
+    with suppress(yaml.YAMLError, ValueError):
+        value = yaml.safe_load(text)
+        is_number = isinstance(value, (int, float)) and not re.match(r"0\d|.*:", text)
+        if is_number or text.startswith(("[", "{")):
+            return value
+    return text
 
 
 def _is_callback(name: str) -> bool:
@@ -55,6 +68,8 @@ class Objects:
             return self.output(value["__xcom__"])
         if "__import__" in value:
             return resolve_name(value["__import__"])
+        if "__variable__" in value:
+            return _typed(os.path.expandvars(value["__variable__"]))
         if "__date__" in value:
             time = timezone.parse(value["__date__"], strict=False)
             return time if ":" in value["__date__"] else date(time.year, time.month, time.day)

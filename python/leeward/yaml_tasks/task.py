@@ -7,6 +7,9 @@ from typing import Any
 
 from airflow.exceptions import AirflowFailException
 from airflow.sdk import Asset, AssetAlias, BaseOperator, TaskGroup, Variable
+from airflow.sdk.bases.operator_meta import accepted_arguments
+from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
+from airflow.sdk.definitions.mappedoperator import OperatorPartial
 from airflow.utils.module_loading import import_string
 from leeward.signatures import parameters_of
 from leeward.yaml_tasks.objects import Objects, moment, seconds
@@ -29,10 +32,20 @@ _NATIVE_SPANS = ("execution_delta", "delta", "time_to_wait")
 class NativeTask(BaseOperator):
     """Stands for a task that runs in Rust, so that its callbacks and its neighbours have an operator to look at."""
 
-    obstacle = "it has no Python class"
+    def __init__(self, obstacle: str, **kwargs: Any) -> None:
+        """A mapped instance is also given its share of the map."""
+        known = accepted_arguments(BaseOperator)
+        super().__init__(**{name: value for name, value in kwargs.items() if name in known})
+        self.obstacle = obstacle
 
     def execute(self, context: Any) -> None:
         raise AirflowFailException(f"Python cannot run this task: {self.obstacle}")
+
+
+class _PartialNativeTask(OperatorPartial):
+    def expand(self, **mapped_kwargs: Any) -> Any:
+        """The engine has checked their names."""
+        return self._expand(DictOfListsExpandInput(mapped_kwargs), strict=False)
 
 
 def build_task(task: dict[str, Any], group: TaskGroup, objects: Objects) -> Any:
@@ -86,7 +99,7 @@ def _asset(asset: dict[str, Any]) -> Any:
 
 def _native_task(spec: dict[str, Any], body: Any, common: dict[str, Any], objects: Objects) -> Any:
     """Airflow's class, if it is there, in case one of the task's templates turns out to need Jinja2."""
-    obstacle = NativeTask.obstacle
+    obstacle = "it has no Python class"
     if "class" in spec and body != "empty":
         arguments = objects.arguments(body["native"]["arguments"])
         arguments.update({name: seconds(arguments[name]) for name in _NATIVE_SPANS if name in arguments})
@@ -104,9 +117,9 @@ def _native_task(spec: dict[str, Any], body: Any, common: dict[str, Any], object
                 if halfway is not None:
                     halfway.__class__, halfway.obstacle = NativeTask, obstacle
                     return halfway
-    stand_in = NativeTask(**common)
-    stand_in.obstacle = obstacle
-    return stand_in
+    if "expand" in spec or "expand_kwargs" in spec:
+        return _expand(_PartialNativeTask(NativeTask, {**common, "obstacle": obstacle}), spec, objects)
+    return NativeTask(obstacle=obstacle, **common)
 
 
 def _python_task(spec: dict[str, Any], arguments: dict[str, Any], objects: Objects) -> Any:

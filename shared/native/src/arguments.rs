@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::Workplace;
 use crate::catalog::{Kind, Operator};
 use crate::spec::{DagSpec, Fields, Source, TaskSpec};
-use crate::template::{Fault, Mode, Scene, is_template};
+use crate::template::{self, Fault, Mode, Scene, is_template};
 
 /// The name under `expand` that gives templates a value in place of setting an argument.
 pub const ITEM: &str = "item";
@@ -35,21 +35,25 @@ pub async fn render(
         Some(item) => Some(scene.render(&expand(&item, scene, place).await?, Mode::Whole).await?),
         None => arguments.shift_remove(ITEM),
     };
+    for (name, value) in &mut arguments {
+        *value = template::plain(value).map_err(|fault| about(name, fault))?;
+    }
+    let own_environment = replacement_environment(&written, &arguments);
     for (name, source) in written {
         if arguments.contains_key(&name) {
             continue;
         }
         let mode = mode_of(operator, spec, &name, &source).filter(|_| name != "check");
-        // The shell expands its own command, and so keeps a value from being read as code.
-        let mut value = if name == "bash_command" { source } else { expand(&source, scene, place).await? };
+        let mut value = match &*name {
+            "bash_command" if spec.short => source,
+            "bash_command" => for_the_shell(source, own_environment.as_ref(), place),
+            _ => expand(&source, scene, place).await?,
+        };
         if let Some(mode) = mode {
             if let Some((_, endings)) = operator.file.filter(|(argument, _)| *argument == name) {
                 value = from_file(value, endings, scene, place)?;
             }
-            value = scene.render(&value, mode).await.map_err(|fault| match fault {
-                Fault::Wrong(problem) => Fault::Wrong(format!("cannot render {name}: {problem}")),
-                Fault::NeedsPython(feature) => Fault::NeedsPython(format!("in {name}, {feature}")),
-            })?;
+            value = scene.render(&value, mode).await.map_err(|fault| about(&name, fault))?;
         }
         arguments.insert(name, value);
     }
@@ -58,6 +62,39 @@ pub async fn render(
         .map(|(name, ..)| ((*name).into(), arguments.get(*name).cloned().unwrap_or_default()))
         .collect();
     Ok(Rendered { shown: Json::of(&shown), arguments })
+}
+
+fn about(name: &str, fault: Fault) -> Fault {
+    match fault {
+        Fault::Wrong(problem) => Fault::Wrong(format!("cannot render {name}: {problem}")),
+        Fault::NeedsPython(feature) => Fault::NeedsPython(format!("in {name}, {feature}")),
+    }
+}
+
+/// A command's `env`, if it is all that the command will have.
+fn replacement_environment(written: &Fields, settled: &Fields) -> Option<Fields> {
+    let given = |name: &str| settled.get(name).or(written.get(name));
+    given("env").filter(|_| given("append_env").is_none_or(|append| append.text() != "true"))?.read().ok()
+}
+
+/// dag-factory puts every variable into a command's text. Here the shell does so wherever it can, which keeps
+/// a value from being read as code.
+fn for_the_shell(command: Json, own_environment: Option<&Fields>, place: &Workplace) -> Json {
+    let Ok(text) = command.read::<String>() else { return command };
+    let (mut scanned, mut quote, mut is_escaped) = (0, None, false);
+    Json::of(&place.expand_where(&text, |name, at| {
+        for letter in text[scanned..at].chars() {
+            match (letter, quote) {
+                _ if std::mem::take(&mut is_escaped) => {}
+                ('\\', None | Some('"')) => is_escaped = true,
+                ('\'' | '"', None) => quote = Some(letter),
+                _ if quote == Some(letter) => quote = None,
+                _ => {}
+            }
+        }
+        scanned = at;
+        quote == Some('\'') || own_environment.is_some_and(|own| !own.contains_key(name))
+    }))
 }
 
 /// `None` for an argument that is no template. A `check` is one, but waits for its response.

@@ -28,6 +28,8 @@ pub struct DagSpec {
     /// Only Jinja2 can render this DAG's templates.
     pub custom_jinja: bool,
     pub native_objects: bool,
+    /// What the file probably does not mean, each with its line.
+    pub doubts: Vec<(u32, String)>,
     /// Arguments of `DAG` that only Python can make: callbacks, macros and filters.
     pub arguments: Fields,
 }
@@ -54,6 +56,8 @@ pub struct TaskSpec {
     /// The product of these, with the last varying fastest.
     pub expand: IndexMap<String, Source>,
     pub expand_kwargs: Option<Source>,
+    /// A sensor has `mode: reschedule`.
+    pub reschedules: bool,
     pub discards_result: bool,
     pub multiple_outputs: Option<bool>,
     pub map_index_template: Option<String>,

@@ -38,7 +38,7 @@ async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {
     let (call, spec) = native_parts(job.graph.task(scene.task))?;
     let settled = match &job.launch.work {
         Work::Callback(callback) => return operators::alert(callback, &spec, job, place).await.map(Some),
-        Work::Resume { cause, .. } => operators::after_wait(call, cause)?,
+        Work::Resume { cause, .. } => operators::after_wait(call, cause, &spec, job)?,
         Work::Execute => None,
     };
     let mut report = if let Some(report) = settled {
@@ -58,6 +58,9 @@ async fn attempt(job: &Job, place: &Workplace) -> Result<Option<RawReport>> {
         let result = operators::execute(&call.operator, rendered.arguments, &turn).await;
         RawReport { map_label, ..result.unwrap_or_else(|error| Outcome::failed(format!("{error:#}")).into()) }
     };
+    if let Outcome::Waiting(wait) = &mut report.outcome {
+        wait.timeout_at = wait.timeout_at.into_iter().chain(operators::end_of_try(&spec, job)).min();
+    }
     let result = report.xcoms.iter().position(|(key, _)| key == RETURN_VALUE);
     match result {
         Some(at) if spec.discards_result => drop(report.xcoms.remove(at)),

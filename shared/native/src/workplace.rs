@@ -45,12 +45,12 @@ impl Workplace {
 
     /// Replaces `$NAME` and `${NAME}` for each name that is set, as dag-factory does.
     pub(crate) fn expand<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.expand_where(text, |_| true)
+        self.expand_where(text, |_, _| true)
     }
 
     /// For what is stored in a definition, where anyone can read it.
     pub(crate) fn expand_unless_secret<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.expand_where(text, |name| !is_secret_name(name) && !name.starts_with("AIRFLOW_CONN_"))
+        self.expand_where(text, |name, _| !is_secret_name(name) && !name.starts_with("AIRFLOW_CONN_"))
     }
 
     /// The names in capitals that [`Self::expand`] would leave. Others, such as `$5` and `$filter`, are plain text.
@@ -60,13 +60,19 @@ impl Workplace {
         names.filter(|name| is_variable(name) && !self.environment.contains_key(*name)).collect()
     }
 
-    fn expand_where<'a>(&self, text: &'a str, allowed: fn(&str) -> bool) -> Cow<'a, str> {
+    /// `allowed` is given each name in turn, with where it stands.
+    pub(crate) fn expand_where<'a>(
+        &self,
+        text: &'a str,
+        mut allowed: impl FnMut(&str, usize) -> bool,
+    ) -> Cow<'a, str> {
         if !text.contains('$') {
             return text.into();
         }
         NAME.replace_all(text, |found: &Captures| {
-            let value =
-                Some(name_in(found)).filter(|name| allowed(name)).and_then(|name| self.environment.get(name));
+            let value = Some(name_in(found))
+                .filter(|name| allowed(name, found.get_match().start()))
+                .and_then(|name| self.environment.get(name));
             value.map_or(&found[0], String::as_str).to_owned()
         })
     }

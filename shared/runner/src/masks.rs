@@ -32,7 +32,11 @@ impl Masks {
         let in_json = &quoted[1..quoted.len() - 1];
         let in_repr = in_json.replace("\\\"", "\"");
         let in_url = utf8_percent_encode(secret, RESERVED_IN_URL).to_string();
-        let forms = [secret.to_owned(), in_json.to_owned(), in_repr.replace('\'', "\\'"), in_repr, in_url];
+        // Jinja's `urlencode` keeps a slash. A form has `+` for a space, and encoders differ on `~` and `*`.
+        let (in_path, in_form) = (in_url.replace("%2F", "/"), in_url.replace("%20", "+"));
+        let in_web_form = in_form.replace('~', "%7E").replace("%2A", "*");
+        let forms = [secret.to_owned(), in_json.to_owned(), in_repr.replace('\'', "\\'"), in_repr];
+        let forms = forms.into_iter().chain([in_url, in_path, in_form, in_web_form]);
         Arc::make_mut(&mut self.0).extend(forms);
     }
 
@@ -143,6 +147,13 @@ mod tests {
             shown.extend(stream.push(&masks, b"", true));
             assert_eq!(String::from_utf8(shown).unwrap(), "a *** b *** c *** abc hunt", "pieces of {size}");
         }
+    }
+
+    #[test]
+    fn each_way_of_putting_a_secret_in_a_url_is_hidden() {
+        let shown =
+            masks(&["a b/c+~*"]).text("a%20b%2Fc%2B~%2A a%20b/c%2B~%2A a+b%2Fc%2B~%2A a+b%2Fc%2B%7E*");
+        assert_eq!(shown, "*** *** *** ***");
     }
 
     #[test]

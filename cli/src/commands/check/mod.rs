@@ -47,7 +47,7 @@ pub async fn run(context: &Context) -> Result<Reply> {
     let mut problems: Vec<_> =
         files.iter().flat_map(from_loading).chain(settings::ignored(project)).collect();
     for (file, dag) in files.iter().flat_map(|file| file.dags.iter().map(move |dag| (&file.file, dag))) {
-        let doubts = doubts::about_tasks(dag).await;
+        let doubts = doubts::about(dag).await;
         problems.extend(doubts.into_iter().map(|doubt| Problem::warning(file, doubt.line, doubt.message)));
     }
     if files.iter().any(|file| file.file.ends_with(".py")) {

@@ -1,24 +1,18 @@
 //! Makes an HTTP request, once or as a sensor.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use encoding_rs::{Encoding, UTF_8};
+use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use leeward_core::json::Json;
-use leeward_core::limits;
 use leeward_engine::runner::RawReport;
 use leeward_engine::vault::Connection;
-use parking_lot::Mutex;
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::redirect::Policy;
-use reqwest::{Client, Method, RequestBuilder, Url};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, RequestBuilder, Url};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Turn, extra_of, is_on, json_body, json_or_text, say, success};
+use super::{Turn, extra_of, http_client, is_on, json_body, json_or_text, say, success};
 use crate::suggest;
 use crate::template::{Mode, Response, Scene};
 
@@ -52,6 +46,10 @@ pub async fn call(arguments: Arguments, turn: &Turn<'_>) -> Result<RawReport> {
     }
     ensure!(!refused, "the server answered {}{}", response.status, unasked_check(&arguments));
     ensure!(passes(&arguments, &response, turn).await?, "the response did not pass its check");
+    if turn.short && response.is_binary {
+        say(turn.job, "The response is not text in its encoding, so the task has no result").await;
+        return Ok(success(Json::default()));
+    }
     let is_json =
         response.headers.iter().any(|(name, value)| name == "content-type" && value.contains("json"));
     Ok(success(if turn.short && is_json { json_or_text(&response.text) } else { Json::of(&response.text) }))
@@ -129,10 +127,16 @@ async fn request(
         .get(CONTENT_TYPE)
         .and_then(|kind| kind.to_str().ok())
         .is_some_and(|kind| kind.contains("json"));
+    // In Airflow's class the Connection's login wins.
+    let has_own_login = turn.short && arguments.headers.keys().any(|name| AUTHORIZATION == name.as_str());
+    let login = connection.login.filter(|login| !login.is_empty() && !has_own_login);
+    if login.is_some() {
+        headers.remove(AUTHORIZATION);
+    }
+    let client = http_client::client(verifies(&options)?)?;
     let mut builder =
-        with_data(client(&options)?.request(method.clone(), url), &method, arguments, sends_json)?
-            .headers(headers);
-    if let Some(login) = connection.login.filter(|login| !login.is_empty()) {
+        with_data(client.request(method.clone(), url), &method, arguments, sends_json)?.headers(headers);
+    if let Some(login) = login {
         builder = builder.basic_auth(login, connection.password);
     }
     if let Some(seconds) = options.get("timeout") {
@@ -140,7 +144,10 @@ async fn request(
             crate::times::span(&plain_text(seconds)).context("the HTTP timeout must be a length of time")?;
         builder = builder.timeout(limit.as_duration());
     }
-    let response = receive(builder).await.with_context(|| shown.clone())?;
+    let request = builder.build().map_err(http_client::without_url)?;
+    let private: Vec<_> = extra_headers.keys().map(String::as_str).collect();
+    let response = http_client::send(&client, request, most_redirects(&options), &private).await;
+    let response = response.with_context(|| shown.clone())?;
     say(turn.job, &format!("{shown} answered {}", response.status)).await;
     let refused =
         response.status >= 400 && options.get("check_response").is_none_or(|check| is_on(Some(check)));
@@ -151,7 +158,10 @@ fn address(arguments: &Arguments, connection: &Connection) -> Result<Url> {
     let host = connection.host.as_deref().unwrap_or_default();
     let scheme = connection.schema.as_deref().filter(|scheme| !scheme.is_empty()).unwrap_or("http");
     let own = if host.contains("://") { host.into() } else { format!("{scheme}://{host}") };
-    let own = connection.port.map_or(own.clone(), |port| format!("{own}:{port}"));
+    // The host may have a path, before which the port belongs.
+    let path_at = own.match_indices('/').nth(2).map_or(own.len(), |(at, _)| at);
+    let own =
+        connection.port.map_or(own.clone(), |port| format!("{}:{port}{}", &own[..path_at], &own[path_at..]));
 
     let (base, endpoint) = (arguments.url.as_ref().unwrap_or(&own), &arguments.endpoint);
     let scheme = base.trim_start().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
@@ -212,62 +222,17 @@ fn with_data(
     Ok(if in_query { builder.query(&pairs) } else { builder.form(&pairs) })
 }
 
-/// Clients are kept, since making one reads all the system's certificates.
-fn client(options: &Map<String, Value>) -> Result<Client> {
-    static CLIENTS: Mutex<BTreeMap<(bool, usize), Client>> = Mutex::new(BTreeMap::new());
+fn verifies(options: &Map<String, Value>) -> Result<bool> {
     let verify = options.get("verify").or(options.get("verify_ssl"));
     let names_bundle = verify.and_then(Value::as_str).is_some_and(|text| text.contains(['/', '.']));
     ensure!(
         !names_bundle,
         "verify cannot name a file here: add the certificate to the system's, or set SSL_CERT_FILE"
     );
-    let verify = verify.is_none() || is_on(verify);
-    let most = options.get("max_redirects").and_then(|most| plain_text(most).parse().ok()).unwrap_or(30);
-    let redirects =
-        if options.get("allow_redirects").is_none_or(|allow| is_on(Some(allow))) { most } else { 0 };
-    let mut clients = CLIENTS.lock();
-    if let Some(client) = clients.get(&(verify, redirects)) {
-        return Ok(client.clone());
-    }
-    let client = Client::builder()
-        .user_agent(concat!("leeward/", env!("CARGO_PKG_VERSION")))
-        .danger_accept_invalid_certs(!verify)
-        .redirect(if redirects == 0 { Policy::none() } else { Policy::limited(redirects) })
-        .referer(false)
-        .connect_timeout(Duration::from_secs(30))
-        // A connection left idle in a frozen Lambda is dead, and a request that fails on it cannot safely be repeated.
-        .pool_max_idle_per_host(0)
-        .build()?;
-    clients.insert((verify, redirects), client.clone());
-    Ok(client)
+    Ok(verify.is_none() || is_on(verify))
 }
 
-async fn receive(builder: RequestBuilder) -> Result<Response> {
-    let hidden = |error: reqwest::Error| anyhow!(error.without_url());
-    let mut response = builder.send().await.map_err(hidden)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(hidden)? {
-        body.extend_from_slice(&chunk);
-        ensure!(
-            body.len() <= limits::XCOM_BYTES,
-            "the response is over the limit of {} MiB",
-            limits::XCOM_BYTES >> 20
-        );
-    }
-    let text_of = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-    // The client takes this header away from what it has unpacked.
-    if let Some(packing) = response.headers().get(CONTENT_ENCODING).map(text_of) {
-        let is_packed =
-            !body.is_empty() && ["br", "zstd", "compress", "gzip"].iter().any(|it| packing.contains(it));
-        ensure!(!is_packed, "the response is packed as '{packing}': only gzip and deflate can be read");
-    }
-    let kind = response.headers().get(CONTENT_TYPE).map(text_of).unwrap_or_default().to_lowercase();
-    let charset = kind.split(';').find_map(|part| part.trim().strip_prefix("charset="));
-    let encoding =
-        charset.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes())).unwrap_or(UTF_8);
-    Ok(Response {
-        status: response.status().as_u16(),
-        headers: response.headers().iter().map(|(name, value)| (name.to_string(), text_of(value))).collect(),
-        text: encoding.decode(&body).0.into_owned(),
-    })
+fn most_redirects(options: &Map<String, Value>) -> usize {
+    let most = options.get("max_redirects").and_then(|most| plain_text(most).parse().ok()).unwrap_or(30);
+    if options.get("allow_redirects").is_none_or(|allow| is_on(Some(allow))) { most } else { 0 }
 }

@@ -6,6 +6,7 @@ mod bash;
 mod branch;
 mod email;
 mod http;
+mod http_client;
 mod lambda;
 mod simple_command;
 mod trigger;
@@ -21,7 +22,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use self::alert::alert;
-pub use self::waits::after_wait;
+pub use self::waits::{after_wait, end_of_try};
 use crate::Workplace;
 use crate::spec::Fields;
 use crate::template::Scene;

@@ -12,8 +12,8 @@ use serde::Deserialize;
 
 use super::{Turn, http, read, say, success};
 use crate::catalog::PATIENCE;
-use crate::spec::Fields;
-use crate::times;
+use crate::spec::{Fields, TaskSpec};
+use crate::{suggest, times};
 
 /// Airflow's `[sensors] default_timeout`.
 const WEEK: Span = Span::seconds(7 * 86_400);
@@ -77,8 +77,14 @@ pub async fn begin(operator: &str, mut arguments: Fields, turn: &Turn<'_>) -> Re
     Ok(Outcome::Waiting(Wait { until, timeout_at, state: None }).into())
 }
 
+/// When `execution_timeout` ends a try that waits. As in Airflow, with `mode: reschedule` it only limits each look.
+pub fn end_of_try(spec: &TaskSpec, job: &Job) -> Option<Time> {
+    let began = job.launch.task.as_ref()?.started_at.unwrap_or_else(|| SystemClock.now());
+    job.launch.timeout.filter(|_| !spec.reschedules).map(|limit| began + limit)
+}
+
 /// `None` if the operator must look again.
-pub fn after_wait(call: &NativeCall, cause: &Cause) -> Result<Option<RawReport>> {
+pub fn after_wait(call: &NativeCall, cause: &Cause, spec: &TaskSpec, job: &Job) -> Result<Option<RawReport>> {
     let patience = Patience::take(&mut call.arguments.read()?)?;
     Ok(Some(match cause {
         Cause::Due if call.operator == "http_sensor" => return Ok(None),
@@ -87,6 +93,9 @@ pub fn after_wait(call: &NativeCall, cause: &Cause) -> Result<Option<RawReport>>
         Cause::Seen(Verdict::Skipped) => Outcome::Skipped.into(),
         Cause::Seen(Verdict::Failed) => {
             patience.give_up("what it waited for ended in one of its failed_states", true)
+        }
+        Cause::TimedOut if end_of_try(spec, job).is_some_and(|end| end <= SystemClock.now()) => {
+            patience.give_up("the wait timed out at the task's execution_timeout", true)
         }
         Cause::TimedOut => patience.give_up("the wait timed out", false),
     }))
@@ -135,25 +144,35 @@ async fn watch(external: External, job: &Job) -> Result<Watch> {
     ensure!(tasks.is_empty() || group.is_none(), "give tasks or a group to wait for, not both");
     let own_date =
         job.launch.run.logical_date.context("this run has no logical date to find the other run by")?;
-    if external.check_existence {
-        let (graph, _) =
-            job.host.dag(&dag_id).await?.with_context(|| format!("there is no DAG '{dag_id}'"))?;
-        let missing_task = tasks.iter().find(|task| graph.index_of(task).is_none()).map(TaskId::as_str);
-        if let Some(missing) =
-            missing_task.or(group.as_deref().filter(|group| graph.members(group).is_empty()))
-        {
-            bail!("DAG '{dag_id}' has no '{missing}'");
+    let missing = match job.host.dag(&dag_id).await? {
+        None => Some(format!("there is no DAG '{dag_id}'")),
+        Some((graph, _)) => {
+            let task = tasks.iter().find(|task| graph.index_of(task).is_none()).map(TaskId::as_str);
+            task.or(group.as_deref().filter(|group| graph.members(group).is_empty())).map(|name| {
+                let hint = suggest::hint(name, graph.def.tasks.iter().map(|task| task.task_id.as_str()));
+                format!("DAG '{dag_id}' has no '{name}'{hint}")
+            })
         }
+    };
+    match missing {
+        Some(missing) if external.check_existence => bail!(missing),
+        Some(missing) => say(job, &format!("As yet {missing}")).await,
+        None => {}
     }
     let date = own_date - external.execution_delta;
-    say(job, &format!("Waiting on the run of {dag_id} for {}", isoformat(date))).await;
     let allowed = Some(external.allowed_states).filter(|states| !states.is_empty());
+    let allowed = allowed.unwrap_or(vec![TaskState::Success]);
+    let names: Vec<_> = tasks.iter().map(TaskId::as_str).chain(group.as_deref()).collect();
+    let part = if names.is_empty() { String::new() } else { format!("all of {} in ", names.join(", ")) };
+    let states = allowed.iter().map(TaskState::to_string).collect::<Vec<_>>().join(" or ");
+    say(job, &format!("Waiting for {part}the run of {dag_id} for {} to reach {states}", isoformat(date)))
+        .await;
     Ok(Watch {
         dag_id,
         run: RunSelector::LogicalDate(date),
         tasks,
         group,
-        allowed: allowed.unwrap_or(vec![TaskState::Success]),
+        allowed,
         failed: external.failed_states,
         skipped: external.skipped_states,
     })

@@ -13,6 +13,7 @@ use super::value::{Arguments, Shape, Value, check_length, flag, given};
 impl Evaluator<'_> {
     pub fn filter(&self, name: &str, value: Value, arguments: Arguments) -> Result<Value> {
         self.spend()?;
+        let value = value.usable()?;
         match name {
             "map" => self.map(&value, arguments),
             "select" | "reject" | "selectattr" | "rejectattr" => self.select(name, &value, arguments),
@@ -101,7 +102,8 @@ impl Evaluator<'_> {
                 self.item(&item, &part.parse::<u32>().map_or_else(|_| part.into(), Value::from))
             }),
             Some(key) => self.item(item, key),
-        }
+        }?
+        .usable()
     }
 
     /// Each item, after what it is compared by.

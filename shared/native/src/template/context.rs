@@ -203,13 +203,14 @@ impl Context {
         let Some(response) = &self.scene.response else { wrong!("there is no response yet") };
         Ok(match name {
             "status_code" => u32::from(response.status).into(),
+            "ok" => (response.status < 400).into(),
             "text" => self.remember("response.text", || Ok(response.text.as_str().into()))?,
             "json" => self.remember("response.json", || json::parse(&response.text))?,
             "headers" => {
                 let pairs = response.headers.iter();
                 Value::dict(pairs.map(|(name, value)| Ok((Key::from(name.as_str()), value.as_str().into()))))?
             }
-            _ => wrong!("a response has status_code, text, json() and headers, but no {name}"),
+            _ => wrong!("a response has status_code, ok, text, json() and headers, but no {name}"),
         })
     }
 

@@ -76,7 +76,8 @@ impl<'a> Evaluator<'a> {
             Expr::Call(call) => this.call(&call.expr, &call.args),
             Expr::Filter(_) => this.filtered(expression, None),
             _ => this.compound(expression),
-        })
+        })?
+        .usable()
     }
 
     fn compound(&mut self, expression: &'a Expr<'a>) -> Result<Value> {

@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
+use chrono::{Datelike, NaiveDate, NaiveDateTime};
 use indexmap::IndexMap;
 use leeward_core::json::Json;
 use leeward_core::limits;
 use serde_json::value::RawValue;
 
+use super::dates::Moment;
 use super::fault::{Fault, Result, needs_python, wrong};
 use super::print;
 use super::value::{Shape, Value, check_length};
@@ -44,11 +46,9 @@ fn convert(raw: &RawValue, depth: usize, tagged: bool) -> Result<Value> {
             let entries: IndexMap<String, &RawValue> = decode(text)?;
             if let (true, 2, Some(kind), Some(value)) =
                 (tagged, entries.len(), entries.get(TYPE_TAG), entries.get("value"))
+                && let Some(value) = untag(kind, value, depth)?
             {
-                return match kind.get() {
-                    "\"tuple\"" => Value::of(Shape::Tuple, convert(value, depth + 1, tagged)?.items()?),
-                    kind => needs_python!("an XCom of the type {kind}"),
-                };
+                return Ok(value);
             }
             Value::dict(
                 entries
@@ -59,6 +59,45 @@ fn convert(raw: &RawValue, depth: usize, tagged: bool) -> Result<Value> {
         _ if text.contains(['.', 'e', 'E']) => Ok(Value::Float(decode(text)?)),
         _ => text.parse().map(Value::Int).or_else(|_| needs_python!("an integer of {} digits", text.len())),
     }
+}
+
+/// `None` for an object that only looks like one of Python's, as the JSON of .NET can.
+fn untag(kind: &RawValue, stored: &RawValue, depth: usize) -> Result<Option<Value>> {
+    let Some(kind) = decode::<String>(kind.get()).ok().filter(|kind| kind.starts_with(char::is_lowercase))
+    else {
+        return Ok(None);
+    };
+    let inner = || convert(stored, depth + 1, true);
+    let known = match &*kind {
+        "tuple" => Some(Value::of(Shape::Tuple, inner()?.items()?)?),
+        "date" => decode::<NaiveDate>(stored.get()).ok().filter(|date| date.year() >= 1000).map(Value::Date),
+        "datetime" | "pendulum.datetime" => moment(stored, kind != "datetime").map(Value::from),
+        _ => None,
+    };
+    Ok(Some(known.unwrap_or_else(|| Value::Foreign(kind.into()))))
+}
+
+/// Only a plain one with no zone, or one in UTC.
+fn moment(stored: &RawValue, pendulum: bool) -> Option<Moment> {
+    let (wall, zone, _): (NaiveDateTime, serde_json::Value, u8) = decode(stored.get()).ok()?;
+    match zone {
+        _ if wall.year() < 1000 => None,
+        serde_json::Value::Null if !pendulum => Some(Moment::naive(wall)),
+        zone => (zone["value"] == "UTC").then(|| Moment::utc(wall.and_utc(), pendulum)),
+    }
+}
+
+/// An XCom as an outside system should get it, with no trace of how Python's values are stored.
+pub fn plain(xcom: &Json) -> Result<Json> {
+    if !xcom.text().contains(TYPE_TAG) {
+        return Ok(xcom.clone());
+    }
+    payload(&read_xcom(xcom)?)
+}
+
+pub fn payload(value: &Value) -> Result<Json> {
+    let text = Style { payload: true, ..Style::default() }.dump(value)?;
+    Json::parse(&text).map_err(|error| Fault::Wrong(error.to_string()))
 }
 
 #[derive(Default)]

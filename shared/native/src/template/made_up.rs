@@ -28,7 +28,8 @@ impl Scene {
             started_at: None,
             waits: 0,
         });
-        let response = || Arc::new(Response { status: 200, headers: Vec::new(), text: "null".into() });
+        let response =
+            || Arc::new(Response { status: 200, headers: Vec::new(), text: "null".into(), is_binary: false });
         let (item, response) = (has_item.then(Json::default), has_response.then(response));
         Self { launch: Arc::new(launch), graph, task, secrets: Arc::new(Blanks), host: None, item, response }
     }

@@ -38,6 +38,7 @@ use self::evaluate::Evaluator;
 pub use self::fault::Fault;
 use self::fault::{Result, needs_python, wrong};
 pub use self::format::pattern;
+pub use self::json::plain;
 pub use self::slips::slips;
 pub use self::syntax::is_template;
 use self::value::Value;
@@ -61,6 +62,8 @@ pub struct Response {
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub text: String,
+    /// `text` lacks some bytes that made no letter.
+    pub is_binary: bool,
 }
 
 /// What becomes of a template that is one `{{ expression }}` and nothing else.
@@ -89,8 +92,7 @@ impl Scene {
                 value::check_length(text.len())?;
                 return Ok(Json::of(&&**text));
             }
-            let text = json::Style { payload: true, ..Default::default() }.dump(&rendered)?;
-            Json::parse(&text).map_err(|error| Fault::Wrong(error.to_string()))
+            json::payload(&rendered)
         });
         work.await.map_err(anyhow::Error::from)?
     }

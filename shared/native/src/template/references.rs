@@ -61,7 +61,15 @@ impl Scene {
 
     /// `function` is `callback_url` or `callback_token`.
     pub fn callback(&self, function: &str, name: &str, map_index: MapIndex) -> Result<String> {
-        let task_id = &self.graph.task(task(&self.graph, name)?).task_id;
+        let target = task(&self.graph, name)?;
+        match (self.graph.length(target).is_some(), map_index >= 0) {
+            (true, false) => {
+                wrong!("task '{name}' is mapped: give {function} the map index as a second argument")
+            }
+            (false, true) => wrong!("task '{name}' is not mapped, so {function} takes no map index"),
+            _ => {}
+        }
+        let task_id = &self.graph.task(target).task_id;
         let Some(host) = &self.host else { return Ok(format!("<{function} of {task_id}>")) };
         let token = host.signal_token(task_id, map_index);
         Ok(if function == "callback_url" {

@@ -20,6 +20,8 @@ pub enum Value {
     None,
     /// Airflow 3's lazy wrapper around `None`, which prints as one but fails `is none`.
     LazyNone,
+    /// A part of an XCom that only Python can use, by the name of its type. The rest of the XCom can still be read.
+    Foreign(Rc<str>),
     Bool(bool),
     Int(i128),
     Float(f64),
@@ -169,7 +171,7 @@ impl Value {
             Self::Dict(_) => "dict",
             Self::Record(name, _) | Self::Member { class: name, .. } => name,
             Self::Namespace(_) => "namespace",
-            Self::Named(name) => name,
+            Self::Named(name) | Self::Foreign(name) => name,
             Self::Macro(_) => "macro",
             Self::Loop { .. } => "loop",
             Self::Moment(_) => "datetime",
@@ -191,8 +193,13 @@ impl Value {
         )
     }
 
+    pub fn usable(self) -> Result<Self> {
+        if let Self::Foreign(_) = self { self.defined().cloned() } else { Ok(self) }
+    }
+
     pub fn defined(&self) -> Result<&Self> {
         match self {
+            Self::Foreign(kind) => needs_python!("a result of the type {kind}"),
             Self::Undefined(message) => wrong!("{message}"),
             value => Ok(value),
         }

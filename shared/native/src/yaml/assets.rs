@@ -22,7 +22,7 @@ pub fn condition(node: &Node, source: &Source) -> Result<AssetCondition> {
         }
         return Ok(found);
     }
-    match (node.class(), node.get("__and__"), node.get("__or__")) {
+    match (node.class(), node.get("__and__").or(node.get("and")), node.get("__or__").or(node.get("or"))) {
         _ if node.is_list() => each(node.one_or_many()).map(AssetCondition::All),
         (_, Some(parts), _) => each(parts.one_or_many()).map(AssetCondition::All),
         (_, _, Some(parts)) => each(parts.one_or_many()).map(AssetCondition::Any),
@@ -48,6 +48,11 @@ pub fn list(node: &Node, source: &Source) -> Result<Vec<Asset>> {
 }
 
 fn described(node: &Node) -> Result<Asset> {
+    if let Some(watchers) = node.get("watchers") {
+        return watchers
+            .at
+            .refuse("an asset's watchers are not supported: post its events to the API instead");
+    }
     let [name, uri, group, extra] = node.arguments(["name", "uri", "group", "extra"])?;
     let mut asset = named(uri.or(name).unwrap_or(node).text()?);
     if let Some((name, _)) = name.zip(uri) {

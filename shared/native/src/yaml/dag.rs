@@ -35,10 +35,11 @@ pub fn compile(
     let mut dag =
         DagDef { dag_id: id.into(), file: source.file.into(), line: Some(at.line), ..DagDef::default() };
     dag.airflow = flavor.unwrap_or_default();
-    dag.timetable.timezone = zone(settings, source)?;
+    let mut doubts = Vec::new();
+    dag.timetable.timezone = zone(settings, &outline, source, &mut doubts)?;
     limits(&mut dag, settings, source)?;
     presentation(&mut dag, settings, source)?;
-    let spec = python_settings(settings, source)?;
+    let spec = DagSpec { doubts, ..python_settings(settings, source)? };
     let wanted = |callback: &str| spec.arguments.keys().any(|key| key.starts_with(callback));
     dag.callbacks = DagCallbacks {
         success: wanted("on_success"),
@@ -101,18 +102,39 @@ fn flavor(settings: &Node, outline: &Outline, source: &Source) -> Option<Flavor>
     }
 }
 
-fn zone(settings: &Node, source: &Source) -> Result<Zone> {
-    for holder in [Some(settings), settings.get("default_args")].into_iter().flatten() {
-        let given = holder.get("timezone").or_else(|| holder.get("start_date")?.own_zone());
-        if let Some(given) = given {
-            return source.expand(given).zone();
-        }
+fn zone(
+    settings: &Node,
+    outline: &Outline,
+    source: &Source,
+    doubts: &mut Vec<(u32, String)>,
+) -> Result<Zone> {
+    let mut holders: Vec<_> = [Some(settings), settings.get("default_args")].into_iter().flatten().collect();
+    // A DAG that dag-factory could have run keeps the zone that it had there: the one beside its start date.
+    let is_short = |task: &Draft| {
+        task.body.get("operator").is_some_and(|it| it.text().is_ok_and(|it| !it.contains('.')))
+    };
+    let dated = holders.iter().position(|holder| holder.get("start_date").is_some());
+    if let Some(dated) = dated.filter(|_| !outline.tasks.iter().any(is_short)) {
+        let dated = holders.remove(dated);
+        let apart =
+            holders.pop().and_then(|other| other.get("timezone")).filter(|_| zone_in(dated).is_none());
+        let message =
+            "as in dag-factory, this timezone does not set the schedule's: put it beside start_date";
+        doubts.extend(apart.map(|apart| (apart.at.line, message.to_owned())));
+        holders = vec![dated];
+    }
+    if let Some(given) = holders.into_iter().find_map(zone_in) {
+        return source.expand(given).zone();
     }
     Ok(source
         .place
         .setting("core", "default_timezone")
         .and_then(|name| name.parse().ok())
         .unwrap_or_default())
+}
+
+fn zone_in(holder: &Node) -> Option<&Node> {
+    holder.get("timezone").or_else(|| holder.get("start_date")?.own_zone())
 }
 
 fn timetable(dag: &mut DagDef, decided: Option<Flavor>, settings: &Node, source: &Source) -> Result<()> {
@@ -208,7 +230,12 @@ fn presentation(dag: &mut DagDef, settings: &Node, source: &Source) -> Result<()
 }
 
 pub fn param(name: &str, node: &Node) -> Result<Param> {
-    if node.class() != Some("Param") {
+    // The samples of MWAA Serverless leave the class out.
+    let types = ["string", "number", "integer", "boolean", "array", "object", "null"];
+    let is_type = |name: &Node| name.is_null() || name.text().is_ok_and(|name| types.contains(&name));
+    let has_type = node.get("type").is_some_and(|names| names.one_or_many().iter().all(is_type));
+    let is_schema = has_type && node.class().is_none() && node.map()?.contains_key("default");
+    if node.class() != Some("Param") && !is_schema {
         return Ok(Param { name: name.into(), value: node.json(false)?, ..Param::default() });
     }
     let entries = node.map()?;
@@ -238,6 +265,13 @@ fn python_settings(settings: &Node, source: &Source) -> Result<DagSpec> {
             arguments.insert(key.to_string(), entry.value.json(true)?);
         }
     }
+    if let Some(kind) = settings.get("template_undefined")
+        && !kind.json(true)?.text().contains("StrictUndefined")
+    {
+        return kind
+            .at
+            .refuse("template_undefined can only be StrictUndefined: give a name a `| default(...)`");
+    }
     let own_folder = Path::new(source.file).parent().unwrap_or(source.dags_folder);
     let mut folders = vec![own_folder.to_string_lossy().into_owned()];
     let more = source.read(settings, &["template_searchpath"], |paths| {
@@ -254,5 +288,6 @@ fn python_settings(settings: &Node, source: &Source) -> Result<DagSpec> {
             .read(settings, &["render_template_as_native_obj"], Node::flag)?
             .unwrap_or(false),
         arguments,
+        ..DagSpec::default()
     })
 }

@@ -1,5 +1,6 @@
 //! Reads YAML into a tree in which everything knows its place, within the limits of size and depth.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
@@ -96,7 +97,27 @@ impl Node {
     }
 }
 
+/// PyYAML takes a closing bracket that stands right under its key, and the standard does not. The parser has to
+/// find each such line, since one in a block of text must stay as it is.
 pub fn parse(file: &Rc<str>, text: &str) -> Result<Vec<Node>> {
+    let (mut text, mut reread) = (Cow::from(text), 0);
+    loop {
+        let problem = match parse_strictly(file, &text) {
+            Err(problem) if problem.message.ends_with("invalid indentation") => problem,
+            result => return result,
+        };
+        let start: usize = text.split_inclusive('\n').take(problem.at.line as usize - 1).map(str::len).sum();
+        reread += start;
+        if !text[start..].trim_start_matches(' ').starts_with([']', '}'])
+            || reread > 4 * limits::DOCUMENT_BYTES
+        {
+            return Err(problem);
+        }
+        text.to_mut().insert(start, ' ');
+    }
+}
+
+fn parse_strictly(file: &Rc<str>, text: &str) -> Result<Vec<Node>> {
     let mut reader =
         Reader { file, text, parser: Parser::new_from_str(text), anchors: HashMap::new(), aliased: 0 };
     let mut documents = Vec::new();
@@ -186,6 +207,11 @@ impl<'a> Reader<'a> {
                 (scalar(text.into_owned(), style, tag.as_deref(), &at)?, anchor)
             }
             _ if depth >= limits::DOCUMENT_DEPTH => return too_deep(&at),
+            // dag-factory's older way to write `__join__`, `__and__` and `__or__`.
+            Event::SequenceStart(anchor, Some(tag)) if ["join", "and", "or"].contains(&&*tag.suffix) => {
+                let entry = Entry { key_at: at.clone(), value: Node::new(at.clone(), self.list(depth + 1)?) };
+                (joined([(format!("__{}__", tag.suffix).into(), entry)].into())?, anchor)
+            }
             Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag))
                 if !["seq", "map", "python/tuple"].contains(&&*tag.suffix) =>
             {
@@ -238,16 +264,18 @@ impl<'a> Reader<'a> {
                     .refuse(format!("duplicate key '{text}': it is also on line {}", first.key_at.line));
             }
         }
-        if let Some(parts) = entries.get("__join__") {
-            let parts = parts.value.one_or_many().iter().map(Node::text);
-            return Ok(Content::Scalar { text: parts.collect::<Result<_>>()?, plain: false });
-        }
         if inherited.is_empty() {
-            return Ok(Content::Map(entries));
+            return joined(entries);
         }
         inherited.extend(entries);
-        Ok(Content::Map(inherited))
+        joined(inherited)
     }
+}
+
+fn joined(entries: Entries) -> Result<Content> {
+    let Some(parts) = entries.get("__join__") else { return Ok(Content::Map(entries)) };
+    let parts = parts.value.one_or_many().iter().map(Node::text);
+    Ok(Content::Scalar { text: parts.collect::<Result<_>>()?, plain: false })
 }
 
 fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, at: &Position) -> Result<Content> {

@@ -25,9 +25,11 @@ pub struct Doubt {
     pub message: String,
 }
 
-/// What will fail a native task. As in Airflow, a mistake in a template does so only when the task comes to it.
-pub async fn about_tasks(dag: &DagDef) -> Vec<Doubt> {
-    let (mut doubts, began) = (Vec::new(), Instant::now());
+/// Mostly what will fail a native task. As in Airflow, a mistake in a template does so only when the task comes to it.
+pub async fn about(dag: &DagDef) -> Vec<Doubt> {
+    let (noted, began) = (DagSpec::of(dag).map(|spec| spec.doubts).unwrap_or_default(), Instant::now());
+    let mut doubts: Vec<_> =
+        noted.into_iter().map(|(line, message)| Doubt { line: Some(line), message }).collect();
     let has_native_tasks = dag.tasks.iter().any(|task| matches!(task.body, Body::Native(_)));
     let Some(Ok(graph)) = has_native_tasks.then(|| Graph::new(dag.clone()).map(Arc::new)) else {
         return doubts;
@@ -137,7 +139,7 @@ mod tests {
         let others = "    first: {operator: bash, bash_command: ls}\n    get-it: {operator: empty, dependencies: first}\n    \
             beside: {operator: callback}\n  params: {region: eu, key: 1, rates: {a: 1}}";
         let text = format!("d:\n  tasks:\n    t: {{dependencies: get-it, {settings}}}\n{others}");
-        let doubts = about_tasks(&dag(text, None)).await;
+        let doubts = about(&dag(text, None)).await;
         assert!(doubts.iter().all(|doubt| doubt.line == Some(3)));
         doubts.into_iter().map(|doubt| doubt.message.replace("task 't': ", "")).collect()
     }

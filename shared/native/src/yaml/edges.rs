@@ -73,13 +73,13 @@ impl Outline {
         }
         for &target in &all {
             let parents = outline.ancestry(target)?;
-            let mut id = outline.draft(target).name.to_string();
+            let mut id = source.place.expand_unless_secret(&outline.draft(target).name).into_owned();
             // A group that adds no prefix of its own also leaves out those of its parents.
             for group in parents.iter().rev().map(|&group| &outline.groups[group]) {
                 if source.read(&group.body, &["prefix_group_id"], Node::flag)? == Some(false) {
                     break;
                 }
-                id = format!("{}.{id}", group.name);
+                id = format!("{}.{id}", source.place.expand_unless_secret(&group.name));
             }
             source.spend(id.len(), &outline.draft(target).at)?;
             outline.targets.entry(id.as_str().into()).or_insert(target);

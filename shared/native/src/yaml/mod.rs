@@ -5,6 +5,9 @@ mod dag;
 mod document;
 pub mod doubts;
 mod edges;
+mod event_bridge;
+#[cfg(test)]
+mod factory_tests;
 mod keys;
 mod operator;
 mod schedule;
@@ -170,7 +173,13 @@ impl Source<'_> {
             let settings = defaults.as_ref().map_or(value.clone(), |defaults| merge(value, defaults));
             self.spend(settings.bytes, key_at)?;
             let mut further = Vec::new();
-            dags.push(dag::compile(id, key_at, &settings, self, &mut further));
+            dags.push(dag::compile(
+                &self.place.expand_unless_secret(id),
+                key_at,
+                &settings,
+                self,
+                &mut further,
+            ));
             dags.extend(further.into_iter().map(Err));
         }
         Ok(dags)

@@ -148,6 +148,8 @@ impl Call<'_> {
         {
             self.defaults.shift_remove("http_conn_id");
         }
+        let mode = self.own.get("mode").or(self.defaults.get("mode")).filter(|_| operator.waits);
+        self.spec.reschedules = mode.is_some_and(|mode| mode.value.text().is_ok_and(|it| it == "reschedule"));
         let mut arguments = Fields::new();
         let applicable = self
             .defaults

@@ -5,7 +5,7 @@ use leeward_core::schedule::{Delta, RunImmediately, Schedule, Zone};
 use leeward_core::time::Span;
 
 use super::document::{Node, Result};
-use super::{Source, assets};
+use super::{Source, assets, event_bridge};
 use crate::{suggest, times};
 
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub fn read(node: &Node, flavor: Flavor, zone: Zone, source: &Source) -> Result<
         assets: None,
     };
     if let Ok(text) = node.text().map(str::trim) {
+        let translated = event_bridge::translate(text).transpose().or_else(|cause| node.at.refuse(cause))?;
+        let text = translated.as_deref().unwrap_or(text);
         let period =
             times::span(text).filter(|_| text.parse::<f64>().is_err() && text.split_whitespace().count() < 5);
         return match period {
@@ -73,6 +75,13 @@ pub fn read(node: &Node, flavor: Flavor, zone: Zone, source: &Source) -> Result<
 fn delta(node: &Node) -> Result<Delta> {
     if node.class() != Some("relativedelta") {
         return Ok(node.span()?.into());
+    }
+    if let Some(fixed) =
+        ["year", "month", "day", "weekday", "hour", "minute", "second"].iter().find_map(|it| node.get(it))
+    {
+        return fixed
+            .at
+            .refuse("a relativedelta that sets a time, as `hour` does, cannot be a schedule: use cron");
     }
     let amounts = node.arguments(["years", "months", "weeks", "days", "hours", "minutes", "seconds"])?;
     let amount = |at: usize| amounts[at].map_or(Ok(0), Node::number::<u16>).map(i32::from);

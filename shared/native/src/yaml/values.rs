@@ -228,6 +228,10 @@ impl Node {
     }
 
     fn typed(&self, text: &str, objects: bool) -> Result<Value> {
+        // Its type is known only once the environment's value is put in.
+        if objects && text.starts_with('$') {
+            return Ok(json!({ "__variable__": text }));
+        }
         if !text.starts_with(|letter: char| letter.is_ascii_digit() || "+-.".contains(letter)) {
             return Ok(self.flag().map_or_else(|_| text.into(), Value::Bool));
         }

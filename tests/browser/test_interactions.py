@@ -117,7 +117,8 @@ def test_the_forms_hide_secrets_and_keep_them(local_home, visit):
     me.follow("Rerun with conf")
     page.get_by_label("n", exact=True).fill("2")
     assert "hushhush" not in page.content()
-    me.press("Rerun")
+    with page.expect_navigation():
+        me.press("Rerun")
 
     run = until(lambda: local_home.api.runs("locked")[0], lambda run: run["conf"]["n"] == 2)
     assert run["conf"] == {"password": "hushhush typed", "db": {"secret": "hushhush too"}, "n": 2}

@@ -1,6 +1,9 @@
 """The system's Chromium, driven by Playwright."""
 
+import os
 import shutil
+import signal
+import threading
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -61,4 +64,14 @@ class Visitor:
         expect(self.page.locator(within).first).to_contain_text(text)
 
     def close(self):
-        self.page.context.close()
+        """Chromium can hang for ever in closing a page that is loading, and Playwright has no limit for that."""
+        context = self.page.context
+        processes = context.browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+        [pid] = [process["id"] for process in processes if process["type"] == "browser"]
+        watchdog = threading.Timer(PATIENCE, os.kill, (pid, signal.SIGKILL))
+        watchdog.start()
+        try:
+            self.page.wait_for_load_state()
+            context.close()
+        finally:
+            watchdog.cancel()

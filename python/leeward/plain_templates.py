@@ -20,6 +20,12 @@ _PRINTED = (str, int, float, bool, type(None))
 _LONGEST = 1024 * 1024
 
 
+class Verbatim(str):
+    """Text that looks like a template, and is not one."""
+
+    __slots__ = ()
+
+
 def has_template(text: str) -> bool:
     return "{" in text and ("{{" in text or "{%" in text or "{#" in text)
 

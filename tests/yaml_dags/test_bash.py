@@ -81,6 +81,7 @@ def test_airflows_class_gets_variables_where_dag_factory_gave_them(project):
     commands = {
         "quoted": {"bash_command": """echo '$WHO' "it's $WHO" \\'$WHO"""},
         "hidden": {"bash_command": "echo $WHO $OWN", "env": {"OWN": "mine"}},
+        "own": {"bash_command": "# don't\nWHO=you; cd /usr; echo $WHO $PWD", "env": {"A": "b"}},
         "as_data": {"bash_command": 'echo "$CODE"'},
     }
     tasks = {name: {"operator": "airflow.operators.bash.BashOperator", **task} for name, task in commands.items()}
@@ -88,4 +89,5 @@ def test_airflows_class_gets_variables_where_dag_factory_gave_them(project):
     project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}})})
     ended = project.json("dags", "test", "a", env={"WHO": "me", "OWN": "theirs", "CODE": "$(date)"})
     results = {task["task_id"]: task["return_value"] for task in ended["tasks"]}
+    assert results.pop("own") == "you /usr"
     assert results == {"quoted": "me it's me 'me", "hidden": "me mine", "as_data": "$(date)", "ours": "$WHO"}

@@ -89,7 +89,7 @@ def test_a_redirect_takes_secret_headers_to_no_other_server(home, web):
     web.replies |= {"/v1/loop": [(301, "loop")], "/v1/stay": [(302, "never")]}
     connection = {"conn_type": "http", "host": "http://127.0.0.1/v1", "port": web.server_port, "extra": '{"X-A": "1"}'}
     home.api.post("connections", {"connection_id": home.id("web"), "login": "a", "password": "b-secret", **connection})
-    headers = {"Authorization": "Bearer mine", "X-Api-Key": "k", "X-Trace": "t"}
+    headers = {"Authorization": "Bearer mine", "X-Signature": "k", "User-Agent": "ours"}
     tasks = {
         "start": {"endpoint": "start", "json": [1], "headers": headers},
         "loop": {"endpoint": "loop", "extra_options": {"max_redirects": 2}},
@@ -103,7 +103,8 @@ def test_a_redirect_takes_secret_headers_to_no_other_server(home, web):
     near, far = ({each.path: each for each in web.requests}[path] for path in ("/v1/near", "/far"))
     assert (near.method, near.body, far.method, far.body) == ("POST", "[1]", "GET", "")
     assert (near.headers["authorization"], near.headers["x-a"]) == ("Bearer mine", "1")
-    assert {"authorization", "x-a", "x-api-key", "x-trace", "content-type"} & set(far.headers) == {"x-trace"}
+    assert not {"authorization", "x-a", "x-signature", "content-type"} & set(far.headers)
+    assert far.headers["user-agent"] == "ours"
 
 
 def test_a_binary_response_gives_no_result(project, web):

@@ -59,10 +59,10 @@ def test_execution_timeout_ends_a_wait_unless_it_is_rescheduled(home):
 
 def test_a_callback_url_needs_an_index_only_for_a_mapped_task(project):
     tasks = {"one": {"operator": "callback"}, "each": {"operator": "callback", "expand": {"item": [1]}}}
-    for name, call in {"bare": "'each'", "indexed": "'one', 0"}.items():
+    for name, call in {"bare": "'each'", "indexed": "'one', 0", "other": "'bare'"}.items():
         tasks[name] = {"operator": "bash", "bash_command": "{{ callback_url(" + call + ") }}"}
     project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}})})
-    for name, words in {"bare": "give callback_url the map index", "indexed": "takes no map index"}.items():
+    for name, words in {"bare": "the map index", "indexed": "no map index", "other": "is no `callback`"}.items():
         assert words in project.run("tasks", "render", "a", name, "2024-03-01", status=2).stderr
 
 

@@ -132,8 +132,9 @@ def test_a_task_that_python_renders_has_outputs_and_callback_urls(home):
               dependencies: [one, each-one]
               bash_command: echo "{{ outputs.one | center(7) }}{{ outputs['each-one'] }}"
             early: {operator: bash, bash_command: "echo {{ 'a' | center(3) }} {{ outputs.one }}"}
-            url: {operator: bash, bash_command: "echo {{ callback_url('one') | wordwrap(999) }}"}
-            native_url: {operator: bash, bash_command: "echo {{ callback_url('one') }}"}
+            url: {operator: bash, bash_command: "echo {{ callback_url('end') | wordwrap(999) }}"}
+            end: {operator: callback, dependencies: [early]}
+            native_url: {operator: bash, bash_command: "echo {{ callback_url('end') }}"}
             function:
               operator: python
               python_callable: os.path.basename
@@ -226,6 +227,21 @@ def test_a_variable_takes_its_type_unless_it_is_in_quotes(project):
     [task] = project.json("dags", "test", "a", env=env)["tasks"]
     wanted = {"a": False, "b": 3, "c": [1, 2], "d": "3", "e": "007", "f": "$ABSENT", "g": "a: b"}
     assert task["return_value"] == repr(wanted)
+
+
+@pytest.mark.parametrize("value", ["a{#b#}c", "a{{b}}", "{%a{"])
+def test_a_variables_value_is_never_a_template(project, value):
+    forms = {"a": "$WORD", "b": "{{ 1 }}$WORD{{ 2 }}", "c": "{{ '$WORD' }}"}
+    tasks = {
+        "python": {"operator": "python", "python_callable": "values.show", "op_kwargs": forms},
+        "native": {"operator": "bash", "bash_command": 'echo "$a $b $c"', "env": forms},
+        "quoted": {"operator": "airflow.operators.bash.BashOperator", "bash_command": "echo '$WORD'"},
+    }
+    project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}}), "dags/values.py": VALUES})
+    ended = project.json("dags", "test", "a", env={"WORD": value})
+    wanted = {"a": value, "b": f"1{value}2", "c": value}
+    results = {task["task_id"]: task["return_value"] for task in ended["tasks"]}
+    assert results == {"python": repr(wanted), "native": " ".join(wanted.values()), "quoted": value}
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from leeward.codec import decode
 class _Outputs:
     """Jinja looks for an item where there is no attribute, so this also serves `outputs.name`."""
 
+    __iter__ = None
+
     def __getitem__(self, task_id: str) -> Any:
         return decode(host.call("output", task_id=task_id))
 

@@ -14,11 +14,13 @@ from typing import Any
 
 from airflow.sdk import timezone
 from leeward import host
+from leeward.plain_templates import Verbatim, has_template
 
 # dag-factory's names for the checks of a SQL sensor.
 _RENAMED = {"success_check": "success", "failure_check": "failure"}
 _FUNCTIONS = ("python_callable", "execution_date_fn", "response_check", "response_filter", *_RENAMED)
 _HOOKS = ("pre_execute", "post_execute", "output_processor", "pagination_function")
+_VARIABLE = re.compile(r"\$(?:\w+|\{[^}]*\})", re.ASCII)
 _IN_PROJECT = re.compile(r".*?/((?:dags|include|plugins)/.*)")
 
 
@@ -30,6 +32,21 @@ def moment(text: str | None, zone: Any = "UTC") -> datetime | None:
     return None if text is None else timezone.parse(text).in_timezone(zone)
 
 
+def _expanded(text: str) -> str:
+    """A variable's value is data, and never a template."""
+    if not has_template(text):
+        whole = os.path.expandvars(text)
+        return Verbatim(whole) if has_template(whole) else whole
+
+    def escaped(found: re.Match[str]) -> str:
+        value, before = os.path.expandvars(found[0]), text[: found.start()]
+        is_in_tag = max(before.rfind("{{"), before.rfind("{%")) > max(before.rfind("}}"), before.rfind("%}"))
+        is_risky = value != found[0] and (has_template(value) or value.endswith("{"))
+        return value.replace("{", "{{ '{' }}") if is_risky and not is_in_tag else value
+
+    return _VARIABLE.sub(escaped, text)
+
+
 def _typed(text: str) -> Any:
     """dag-factory puts the environment's values in before it reads a file, so `false` is no text there."""
     import yaml
@@ -37,7 +54,7 @@ def _typed(text: str) -> Any:
     with suppress(yaml.YAMLError, ValueError):
         value = yaml.safe_load(text)
         is_number = isinstance(value, (int, float)) and not re.match(r"0\d|.*:", text)
-        if is_number or text.startswith(("[", "{")):
+        if is_number or (text.startswith(("[", "{")) and not has_template(text)):
             return value
     return text
 
@@ -59,7 +76,7 @@ class Objects:
 
     def make(self, value: Any) -> Any:
         if isinstance(value, str):
-            return os.path.expandvars(value)
+            return _expanded(value)
         if isinstance(value, list):
             return [self.make(item) for item in value]
         if not isinstance(value, dict):
@@ -69,7 +86,7 @@ class Objects:
         if "__import__" in value:
             return resolve_name(value["__import__"])
         if "__variable__" in value:
-            return _typed(os.path.expandvars(value["__variable__"]))
+            return _typed(_expanded(value["__variable__"]))
         if "__date__" in value:
             time = timezone.parse(value["__date__"], strict=False)
             return time if ":" in value["__date__"] else date(time.year, time.month, time.day)

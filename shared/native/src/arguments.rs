@@ -32,24 +32,25 @@ pub async fn render(
     let mut arguments = Fields::new();
     share_of_map(spec, scene, &mut written, &mut arguments).await?;
     scene.item = match written.shift_remove(ITEM) {
-        Some(item) => Some(scene.render(&expand(&item, scene, place).await?, Mode::Whole).await?),
+        Some(item) => Some(scene.render(&expand(&item, true, scene, place).await?, Mode::Whole).await?),
         None => arguments.shift_remove(ITEM),
     };
     for (name, value) in &mut arguments {
         *value = template::plain(value).map_err(|fault| about(name, fault))?;
     }
-    let own_environment = replacement_environment(&written, &arguments);
+    let factory_command =
+        written.get("bash_command").filter(|_| !spec.short).and_then(|it| it.read::<String>().ok());
     for (name, source) in written {
         if arguments.contains_key(&name) {
             continue;
         }
-        let mode = mode_of(operator, spec, &name, &source).filter(|_| name != "check");
-        let mut value = match &*name {
-            "bash_command" if spec.short => source,
-            "bash_command" => for_the_shell(source, own_environment.as_ref(), place),
-            _ => expand(&source, scene, place).await?,
+        let mode = mode_of(operator, spec, &name, &source);
+        let mut value = match (&*name, &factory_command) {
+            ("bash_command", Some(command)) => Json::of(&place.expand_in_command(command)),
+            ("bash_command", None) => source,
+            _ => expand(&source, mode.is_some(), scene, place).await?,
         };
-        if let Some(mode) = mode {
+        if let Some(mode) = mode.filter(|_| name != "check") {
             if let Some((_, endings)) = operator.file.filter(|(argument, _)| *argument == name) {
                 value = from_file(value, endings, scene, place)?;
             }
@@ -61,6 +62,9 @@ pub async fn render(
     let shown: Fields = fields
         .map(|(name, ..)| ((*name).into(), arguments.get(*name).cloned().unwrap_or_default()))
         .collect();
+    if let Some(command) = factory_command {
+        lend_variables(&command, &mut arguments, place);
+    }
     Ok(Rendered { shown: Json::of(&shown), arguments })
 }
 
@@ -71,30 +75,13 @@ fn about(name: &str, fault: Fault) -> Fault {
     }
 }
 
-/// A command's `env`, if it is all that the command will have.
-fn replacement_environment(written: &Fields, settled: &Fields) -> Option<Fields> {
-    let given = |name: &str| settled.get(name).or(written.get(name));
-    given("env").filter(|_| given("append_env").is_none_or(|append| append.text() != "true"))?.read().ok()
-}
-
-/// dag-factory puts every variable into a command's text. Here the shell does so wherever it can, which keeps
-/// a value from being read as code.
-fn for_the_shell(command: Json, own_environment: Option<&Fields>, place: &Workplace) -> Json {
-    let Ok(text) = command.read::<String>() else { return command };
-    let (mut scanned, mut quote, mut is_escaped) = (0, None, false);
-    Json::of(&place.expand_where(&text, |name, at| {
-        for letter in text[scanned..at].chars() {
-            match (letter, quote) {
-                _ if std::mem::take(&mut is_escaped) => {}
-                ('\\', None | Some('"')) => is_escaped = true,
-                ('\'' | '"', None) => quote = Some(letter),
-                _ if quote == Some(letter) => quote = None,
-                _ => {}
-            }
-        }
-        scanned = at;
-        quote == Some('\'') || own_environment.is_some_and(|own| !own.contains_key(name))
-    }))
+/// Under dag-factory, a command has the variables that it names even where `env` replaces its environment.
+fn lend_variables(command: &str, arguments: &mut Fields, place: &Workplace) {
+    let Some(Ok(mut own)) = arguments.get("env").map(Json::read::<Fields>) else { return };
+    for (name, value) in place.named_in(command) {
+        own.entry(name.into()).or_insert_with(|| Json::of(&value));
+    }
+    arguments.insert("env".into(), Json::of(&own));
 }
 
 /// `None` for an argument that is no template. A `check` is one, but waits for its response.
@@ -146,12 +133,12 @@ async fn share_of_map(
 }
 
 /// This is done for each run, not when the file is loaded, so that no secret ends up in a stored definition.
-async fn expand(source: &Json, scene: &Scene, place: &Workplace) -> anyhow::Result<Json> {
-    fn walk(value: &mut Value, place: &Workplace) {
+async fn expand(source: &Json, rendered: bool, scene: &Scene, place: &Workplace) -> anyhow::Result<Json> {
+    fn walk(value: &mut Value, rendered: bool, place: &Workplace) {
         match value {
-            Value::String(text) => *text = place.expand(text).into_owned(),
-            Value::Array(items) => items.iter_mut().for_each(|item| walk(item, place)),
-            Value::Object(entries) => entries.values_mut().for_each(|item| walk(item, place)),
+            Value::String(text) => *text = place.expand(text, rendered).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| walk(item, rendered, place)),
+            Value::Object(entries) => entries.values_mut().for_each(|item| walk(item, rendered, place)),
             _ => {}
         }
     }
@@ -165,7 +152,7 @@ async fn expand(source: &Json, scene: &Scene, place: &Workplace) -> anyhow::Resu
         }
     }
     let mut value = source.read()?;
-    walk(&mut value, place);
+    walk(&mut value, rendered, place);
     Ok(Json::of(&value))
 }
 

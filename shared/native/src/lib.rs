@@ -13,6 +13,7 @@ mod template;
 mod testing;
 mod times;
 mod turn;
+mod variables;
 mod workplace;
 pub mod yaml;
 

@@ -145,8 +145,7 @@ async fn request(
         builder = builder.timeout(limit.as_duration());
     }
     let request = builder.build().map_err(http_client::without_url)?;
-    let private: Vec<_> = extra_headers.keys().map(String::as_str).collect();
-    let response = http_client::send(&client, request, most_redirects(&options), &private).await;
+    let response = http_client::send(&client, request, most_redirects(&options)).await;
     let response = response.with_context(|| shown.clone())?;
     say(turn.job, &format!("{shown} answered {}", response.status)).await;
     let refused =

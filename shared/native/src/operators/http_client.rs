@@ -6,15 +6,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use leeward_core::limits;
-use leeward_engine::vault::masking::is_secret_name;
 use parking_lot::Mutex;
-use reqwest::header::{
-    AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HeaderValue, LOCATION,
-};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, Request, Url};
 
 use crate::template::Response;
+
+/// Any other header may be a key, so only these follow a redirect to another server.
+const HARMLESS: [&str; 6] =
+    ["accept", "accept-encoding", "accept-language", "content-type", "range", "user-agent"];
 
 /// Clients are kept, since making one reads all the system's certificates.
 pub fn client(verify: bool) -> Result<Client> {
@@ -41,13 +42,7 @@ pub fn without_url(error: reqwest::Error) -> anyhow::Error {
     anyhow!(error.without_url())
 }
 
-/// `private` names headers that, like any that looks secret, are only for the first server.
-pub async fn send(
-    client: &Client,
-    mut request: Request,
-    redirects: usize,
-    private: &[&str],
-) -> Result<Response> {
+pub async fn send(client: &Client, mut request: Request, redirects: usize) -> Result<Response> {
     for _ in 0..=redirects {
         let sent = request.try_clone().context("the request cannot be repeated")?;
         let response = client.execute(sent).await.map_err(without_url)?;
@@ -58,12 +53,7 @@ pub async fn send(
         };
         let next = request.url().join(&text_of(location)).context("a redirect gave no valid address")?;
         if !is_same_server(request.url(), &next) {
-            let names = request.headers().keys().filter(|name| {
-                [AUTHORIZATION, COOKIE].contains(name)
-                    || is_secret_name(name.as_str())
-                    || **name != CONTENT_TYPE
-                        && private.iter().any(|it| it.eq_ignore_ascii_case(name.as_str()))
-            });
+            let names = request.headers().keys().filter(|name| !HARMLESS.contains(&name.as_str()));
             for name in names.cloned().collect::<Vec<_>>() {
                 request.headers_mut().remove(name);
             }

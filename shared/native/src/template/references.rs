@@ -2,7 +2,7 @@
 
 use leeward_core::ids::{MapIndex, TaskIndex};
 use leeward_core::json::Json;
-use leeward_core::model::Graph;
+use leeward_core::model::{Body, Graph};
 use leeward_core::turn::{RETURN_VALUE, Work};
 use leeward_engine::runner::XcomQuery;
 
@@ -62,6 +62,9 @@ impl Scene {
     /// `function` is `callback_url` or `callback_token`.
     pub fn callback(&self, function: &str, name: &str, map_index: MapIndex) -> Result<String> {
         let target = task(&self.graph, name)?;
+        if !matches!(&self.graph.task(target).body, Body::Native(call) if call.operator == "callback") {
+            wrong!("task '{name}' is no `callback`, so a call would end nothing");
+        }
         match (self.graph.length(target).is_some(), map_index >= 0) {
             (true, false) => {
                 wrong!("task '{name}' is mapped: give {function} the map index as a second argument")

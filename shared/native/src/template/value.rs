@@ -199,7 +199,7 @@ impl Value {
 
     pub fn defined(&self) -> Result<&Self> {
         match self {
-            Self::Foreign(kind) => needs_python!("a result of the type {kind}"),
+            Self::Foreign(kind) => needs_python!("a result of the type {kind} (return text in its place)"),
             Self::Undefined(message) => wrong!("{message}"),
             value => Ok(value),
         }

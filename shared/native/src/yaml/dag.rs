@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use leeward_core::json::Json;
-use leeward_core::model::{DagCallbacks, DagDef, Flavor, Graph, Param};
-use leeward_core::schedule::{Schedule, Zone};
+use leeward_core::model::{DagCallbacks, DagDef, Flavor, Graph};
+use leeward_core::schedule::{Schedule, Timetable, Zone};
 use leeward_core::time::Span;
 
-use super::document::{Content, Node, Position, Problem, Result};
+use super::document::{Node, Position, Problem, Result};
 use super::edges::{Draft, Outline};
-use super::{Source, keys, merge, schedule, task};
+use super::{Source, event_bridge, keys, merge, params, schedule, task};
 use crate::spec::{self, DagSpec, Fields};
 
 const JINJA_SETTINGS: [&str; 3] = ["user_defined_macros", "user_defined_filters", "jinja_environment_kwargs"];
@@ -175,9 +175,20 @@ fn timetable(dag: &mut DagDef, decided: Option<Flavor>, settings: &Node, source:
         _ => trigger.schedule,
     };
     dag.assets = trigger.assets;
-    timetable
-        .check_for(flavor)
-        .or_else(|error| given.first().unwrap_or(&settings).at.refuse(error.to_string()))
+    let at = &given.first().unwrap_or(&settings).at;
+    timetable.check_for(flavor).or_else(|error| at.refuse(error.to_string()))?;
+    // In Airflow that is an empty schedule, but EventBridge would have run it.
+    let is_event_bridges =
+        given.first().is_some_and(|it| it.text().is_ok_and(|it| event_bridge::translate(it).is_some()));
+    if let Some(start) = timetable.start_date.filter(|_| is_event_bridges && timetable.end_date.is_none()) {
+        let undated = Timetable { start_date: None, ..timetable.clone() };
+        if timetable.next(flavor, None, start).is_none() && undated.next(Flavor::V3, None, start).is_some() {
+            return at.refuse(
+                "the schedule's first year comes after start_date, so it would never run: remove start_date",
+            );
+        }
+    }
+    Ok(())
 }
 
 fn limits(dag: &mut DagDef, settings: &Node, source: &Source) -> Result<()> {
@@ -195,7 +206,7 @@ fn limits(dag: &mut DagDef, settings: &Node, source: &Source) -> Result<()> {
         count(&["max_consecutive_failed_dag_runs"], "max_consecutive_failed_dag_runs_per_dag", 0)?;
     dag.run_timeout =
         source.read(settings, &["dagrun_timeout", "dagrun_timeout_sec"], Node::length_of_time)?;
-    dag.fail_fast = source.read(settings, &["fail_fast"], Node::flag)?.unwrap_or(false);
+    dag.fail_fast = source.read(settings, &["fail_fast", "fail_stop"], Node::flag)?.unwrap_or(false);
     let paused = source.read(settings, &["is_paused_upon_creation"], Node::flag)?;
     dag.paused_at_creation =
         paused.or(source.configured("core", "dags_are_paused_at_creation")).unwrap_or(true);
@@ -223,37 +234,10 @@ fn presentation(dag: &mut DagDef, settings: &Node, source: &Source) -> Result<()
         (own, inherited) => own.or(inherited).cloned(),
     };
     if let Some(params) = params.map(|params| source.expand(&params)) {
-        let each = params.map()?.iter().map(|(name, entry)| param(name, &entry.value));
+        let each = params.map()?.iter().map(|(name, entry)| params::read(name, &entry.value));
         dag.params = each.collect::<Result<_>>().map_err(|problem| problem.about("params"))?;
     }
     Ok(())
-}
-
-pub fn param(name: &str, node: &Node) -> Result<Param> {
-    // The samples of MWAA Serverless leave the class out.
-    let types = ["string", "number", "integer", "boolean", "array", "object", "null"];
-    let is_type = |name: &Node| name.is_null() || name.text().is_ok_and(|name| types.contains(&name));
-    let has_type = node.get("type").is_some_and(|names| names.one_or_many().iter().all(is_type));
-    let is_schema = has_type && node.class().is_none() && node.map()?.contains_key("default");
-    if node.class() != Some("Param") && !is_schema {
-        return Ok(Param { name: name.into(), value: node.json(false)?, ..Param::default() });
-    }
-    let entries = node.map()?;
-    let default = node.positional().first().or(entries.get("default").map(|entry| &entry.value));
-    let mut rules = entries.clone();
-    rules.retain(|key, _| !key.starts_with("__") && !["default", "description"].contains(&&**key));
-    Ok(Param {
-        name: name.into(),
-        value: default.map(|default| default.json(false)).transpose()?.unwrap_or_default(),
-        required: default.is_none(),
-        description: node.get("description").map(|text| text.text().map(String::from)).transpose()?,
-        schema: Some(
-            node.get("schema")
-                .cloned()
-                .unwrap_or(Node::new(node.at.clone(), Content::Map(rules)))
-                .json(false)?,
-        ),
-    })
 }
 
 fn python_settings(settings: &Node, source: &Source) -> Result<DagSpec> {

@@ -97,20 +97,22 @@ impl Node {
     }
 }
 
-/// PyYAML takes a closing bracket that stands right under its key, and the standard does not. The parser has to
-/// find each such line, since one in a block of text must stay as it is.
+/// Between brackets PyYAML takes any indentation, and the standard does not. The parser has to find each such
+/// line, since one in a block of text must stay as it is.
 pub fn parse(file: &Rc<str>, text: &str) -> Result<Vec<Node>> {
     let (mut text, mut reread) = (Cow::from(text), 0);
     loop {
+        let endings = ["invalid indentation", "invalid indentation in flow construct"];
         let problem = match parse_strictly(file, &text) {
-            Err(problem) if problem.message.ends_with("invalid indentation") => problem,
+            Err(problem) if endings.iter().any(|ending| problem.message.ends_with(ending)) => problem,
             result => return result,
         };
         let start: usize = text.split_inclusive('\n').take(problem.at.line as usize - 1).map(str::len).sum();
-        reread += start;
-        if !text[start..].trim_start_matches(' ').starts_with([']', '}'])
-            || reread > 4 * limits::DOCUMENT_BYTES
-        {
+        let line = text[start..].lines().next().unwrap_or_default().trim();
+        // After a bracket that was left open comes the next key, or the next item of a list.
+        let has_moved_on = line.starts_with("- ") || line.ends_with(':');
+        reread += start + line.len();
+        if has_moved_on || line.is_empty() || reread > 4 * limits::DOCUMENT_BYTES {
             return Err(problem);
         }
         text.to_mut().insert(start, ' ');

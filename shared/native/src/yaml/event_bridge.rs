@@ -19,7 +19,9 @@ pub fn translate(text: &str) -> Option<Result<String, &'static str>> {
             if inside("cron").is_some() || [day, weekday].contains(&"?") && is_year(year) =>
         {
             let ending = if year == "*" { String::new() } else { format!(" 0 {year}") };
-            Some(weekdays(weekday).map(|weekday| format!("{minute} {hour} {day} {month} {weekday}{ending}")))
+            let [minute, hour, day, month, weekday] =
+                [minute, hour, day, month, weekday].map(without_empty_ranges);
+            Some(weekdays(&weekday).map(|weekday| format!("{minute} {hour} {day} {month} {weekday}{ending}")))
         }
         _ => inside("cron").map(|_| Err("give six fields: minute, hour, day, month, day of week and year")),
     }
@@ -27,6 +29,15 @@ pub fn translate(text: &str) -> Option<Result<String, &'static str>> {
 
 fn is_year(field: &str) -> bool {
     field == "*" || field.get(..4).is_some_and(|start| start.parse::<u16>().is_ok())
+}
+
+/// To Airflow, `9-9` is the whole field.
+fn without_empty_ranges(field: &str) -> String {
+    let each = field.split(',').map(|part| match part.split(['-', '/']).collect::<Vec<_>>()[..] {
+        [first, last, ..] if part.contains('-') && first == last => first,
+        _ => part,
+    });
+    each.collect::<Vec<_>>().join(",")
 }
 
 /// EventBridge counts from Sunday as 1, and writes "the last Friday" as `6L`.
@@ -54,6 +65,7 @@ mod tests {
             ("cron(0 9 ? * MON-FRI *)", "0 9 ? * MON-FRI"),
             ("cron(15 10 ? * 6L 2030-2032)", "15 10 ? * L5 0 2030-2032"),
             ("cron(0 8 ? * 3#2 *)", "0 8 ? * 2#2"),
+            ("cron(5/5 9-9 ? * 2-2,4-5 *)", "5/5 9 ? * 1,3-4"),
             ("cron(0 8 ? * L *)", "0 8 ? * 6"),
         ] {
             assert_eq!(translate(written), Some(Ok(meant.into())), "{written}");

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use leeward_core::model::DagDef;
+use leeward_core::model::{DagDef, Flavor};
 
 use super::doubts;
 use crate::Workplace;
@@ -26,6 +26,13 @@ fn another_spelling_gives_the_same_dag() {
         ("schedule: {datasets: !or [a, !and [b, c]]}", "schedule: {datasets: a | b & c}"),
         ("schedule: {or: [a, {and: [b, c]}]}", "schedule: {datasets: a | b & c}"),
         ("template_undefined: jinja2.runtime.StrictUndefined", "catchup: false"),
+        ("tags: [; a,; 'b', c]", "tags: [;   a,;   'b', c]"),
+        ("fail_stop: true", "fail_fast: true"),
+        ("params: {a: {enum: [1], default: 1}}", "params: {a: {__type__: Param, enum: [1], default: 1}}"),
+        (
+            "params: {a: {type: integer, minimum: 0}}",
+            "params: {a: {__type__: Param, type: integer, minimum: 0}}",
+        ),
         ("auto_register: true", "catchup: false"),
         ("tags: [;   'a'; ]", "tags: [;   'a';   ]"),
     ] {
@@ -59,12 +66,12 @@ async fn the_zone_is_the_one_beside_the_start_date_unless_the_file_is_ours() {
 }
 
 #[test]
-fn a_map_is_a_params_value_unless_it_has_a_type_and_a_default() {
+fn a_map_is_a_params_value_unless_it_is_made_of_rules() {
     let dag = with_settings(
-        "params: {a: {type: boolean, default: false}, b: {type: s3, default: 1}, c: {type: string}}",
+        "params: {a: {type: boolean, default: false}, b: {type: s3, bucket: 1}, c: {type: string}}",
     );
     let values: Vec<_> = dag.params.iter().map(|param| param.value.text()).collect();
-    assert_eq!(values, ["false", r#"{"type":"s3","default":1}"#, r#"{"type":"string"}"#]);
+    assert_eq!(values, ["false", r#"{"type":"s3","bucket":1}"#, r#"{"type":"string"}"#]);
     assert_eq!(dag.params[0].schema.as_ref().unwrap().text(), r#"{"type":"boolean"}"#);
 }
 
@@ -81,8 +88,27 @@ fn the_environment_fills_in_ids() {
 }
 
 #[test]
-fn a_fixed_hour_is_not_mistaken_for_a_number_of_hours() {
-    let text =
-        format!("d:\n  schedule: {{__type__: dateutil.relativedelta.relativedelta, hour: 18}}\n{BY_PATH}");
-    assert!(compile(text, None).errors[0].message.ends_with("use cron"));
+fn what_would_not_do_as_it_says_is_refused() {
+    for (settings, words) in [
+        ("schedule: {__type__: dateutil.relativedelta.relativedelta, hour: 18}", "use cron"),
+        ("schedule: cron(0 9 * * ? 2090)\n  start_date: 2025-01-01", "would never run"),
+        ("params: {a: {type: integer, default: 50, maximum: 10}}", "param 'a' is invalid"),
+        ("params: {a: {type: int, default: 1}}", "cannot be used"),
+        ("params: {a: {type: integer, default: 1, minimun: 0}}", "did you mean 'minimum'?"),
+        ("params: {a: {type: [string, null], default: a}}", "null needs quotes"),
+        ("tags: [a,\n  catchup: false", "not valid YAML"),
+    ] {
+        let errors = compile(format!("d:\n  {settings}\n{BY_PATH}"), None).errors;
+        assert!(matches!(&errors[..], [only] if only.message.contains(words)), "{settings}: {errors:?}");
+    }
+    for sound in
+        ["schedule: cron(0 9 * * ? 2090)", "schedule: cron(0 9 * * ? 2020-2090); start_date: 2025-01-01"]
+    {
+        assert!(
+            with_settings(sound)
+                .timetable
+                .next(Flavor::V3, None, "2030-01-01T00:00:00Z".parse().unwrap())
+                .is_some()
+        );
+    }
 }

@@ -31,6 +31,7 @@ pub const DAG: &[Key] = &[
     ("dagrun_timeout", Duration, "How long a run may take"),
     ("dagrun_timeout_sec", Duration, "The old name of dagrun_timeout"),
     ("fail_fast", Flag, "Stop a run at its first failure"),
+    ("fail_stop", Flag, "The old name of fail_fast"),
     ("is_paused_upon_creation", Flag, "Whether the DAG starts paused"),
     ("template_searchpath", Texts, "More folders of template files"),
     ("render_template_as_native_obj", Flag, "Let templates give Python values"),
@@ -119,6 +120,9 @@ pub const TASK: &[Key] = &[
     ("task_display_name", Text, "The name to show"),
     ("doc_md", Text, "The task's documentation, in Markdown"),
     ("doc", Text, "The same"),
+    ("doc_json", Text, "The same"),
+    ("doc_yaml", Text, "The same"),
+    ("doc_rst", Text, "The same"),
 ];
 pub const TASK_CALLBACKS: &[&str] =
     &["on_success_callback", "on_failure_callback", "on_retry_callback", "on_skipped_callback"];

@@ -10,6 +10,7 @@ mod event_bridge;
 mod factory_tests;
 mod keys;
 mod operator;
+mod params;
 mod schedule;
 mod schema;
 mod task;
@@ -158,7 +159,7 @@ impl Source<'_> {
         })?;
         let mut dags = Vec::new();
         for (id, Entry { key_at, value }) in document.map()? {
-            let holds_anchors = value.anchored && value.get("tasks").is_none();
+            let holds_anchors = value.anchored && near(value, &["tasks"]).next().is_none();
             if ["default", "task_groups"].contains(&&**id)
                 || id.starts_with("x-")
                 || id.starts_with('.')

@@ -149,7 +149,11 @@ impl Call<'_> {
             self.defaults.shift_remove("http_conn_id");
         }
         let mode = self.own.get("mode").or(self.defaults.get("mode")).filter(|_| operator.waits);
-        self.spec.reschedules = mode.is_some_and(|mode| mode.value.text().is_ok_and(|it| it == "reschedule"));
+        self.spec.reschedules = match mode.map(|mode| (&mode.value, mode.value.text())) {
+            None | Some((_, Ok("poke"))) => false,
+            Some((_, Ok("reschedule"))) => true,
+            Some((mode, _)) => return mode.expected("poke or reschedule"),
+        };
         let mut arguments = Fields::new();
         let applicable = self
             .defaults

@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 
 use super::document::{Content, Node, Result};
 use super::edges::{Draft, Links, Outline};
-use super::{Source, assets, dag, keys, operator};
+use super::{Source, assets, keys, operator, params};
 use crate::spec::{self, TaskSpec};
 use crate::suggest;
 
@@ -140,13 +140,16 @@ fn limits(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
 fn presentation(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
     task.owner = source.text(settings, &["owner"])?;
     task.display_name = source.text(settings, &["task_display_name"])?;
-    task.details
-        .extend(source.text(settings, &["doc_md", "doc"])?.map(|doc| ("doc_md".into(), Json::of(&doc))));
+    task.details.extend(
+        source
+            .text(settings, &["doc_md", "doc", "doc_json", "doc_yaml", "doc_rst"])?
+            .map(|doc| ("doc_md".into(), Json::of(&doc))),
+    );
     let values = |params: &Node| {
         let each = params
             .map()?
             .iter()
-            .map(|(name, entry)| Ok((name.to_string(), dag::param(name, &entry.value)?.value)));
+            .map(|(name, entry)| Ok((name.to_string(), params::read(name, &entry.value)?.value)));
         each.collect::<Result<IndexMap<_, _>>>()
     };
     let params = source.read(settings, &["params"], values)?.filter(|params| !params.is_empty());

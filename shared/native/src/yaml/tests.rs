@@ -240,6 +240,8 @@ fn an_error_gives_the_place_and_the_near_name() {
             "4:15",
             "duplicate name 'a'",
         ),
+        (task("operator: callback; mode: reshedule"), "6:13", "poke or reschedule"),
+        (format!("d:\n  tags: &t [a]\n{}", TASKS.replace("tasks", "taks")), "3:3", "did you mean 'tasks'?"),
         (task("operater: bash"), "5:7", "did you mean 'operator'?"),
         (task("operator: lamda"), "5:17", "did you mean 'lambda'?"),
         (task("operator: bash"), "4:5", "it needs bash_command"),

@@ -106,6 +106,8 @@ class Templater:
         seen = set() if seen_oids is None else seen_oids
         if id(content) in seen:
             return content
+        if isinstance(content, plain_templates.Verbatim):
+            return str.__str__(content)
         if isinstance(content, str):
             return self._render_text(content, context, jinja_env)
         if isinstance(content, ResolveMixin):

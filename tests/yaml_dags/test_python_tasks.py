@@ -1,10 +1,11 @@
 """A project written for dag-factory."""
 
 import json
+import math
+from datetime import date
 
 import pytest
 
-from harness.dags import TestRun
 from harness.waiting import until
 
 STEPS = """
@@ -106,19 +107,32 @@ def test_a_template_that_needs_jinja2_is_refused_where_there_is_no_python_class(
     assert "needs Python's Jinja2" in project.run("dags", "test", "a", "2024-03-01", status=1).stderr
 
 
-def test_a_binary_value_reaches_python_as_bytes(project):
+def test_values_and_keys_reach_python_as_pyyaml_types_them(home):
     dag = """
-        example:
+        typed_UNIQUE:
           tasks:
             show:
               operator: python
               python_callable: builtins.repr
               op_args:
-                - !!binary |
-                  AP9o
-                  aQ==
+                - - !!binary |
+                    AP9o
+                    aQ==
+                  - !!python/tuple [1, "{{ task.task_id }}"]
+                  - [0x1F, -0b11, 0, -.inf, .NaN, 0xyz, 007, 10:30]
+                  - {404: "{{ task.task_id }}", "500": b, 1.5: c, true: d, null: e, 2025-01-02: {7: f}}
+                  - {on: id, no: 1, 007: 2}
     """
-    assert TestRun(project.write({"dags/a.yaml": dag})).values == {"show": repr(b"\x00\xffhi")}
+    home.deploy({"dags/typed.yaml": dag})
+    assert home.api.trigger(home.id("typed")).wait().xcom("show") == repr(
+        [
+            b"\x00\xffhi",
+            (1, "show"),
+            [31, -3, 0, -math.inf, math.nan, "0xyz", "007", "10:30"],
+            {404: "show", "500": "b", 1.5: "c", True: "d", None: "e", date(2025, 1, 2): {7: "f"}},
+            {"on": "id", "no": 1, "007": 2},
+        ]
+    )
 
 
 def test_a_task_that_python_renders_has_outputs_and_callback_urls(home):
@@ -227,6 +241,17 @@ def test_a_variable_takes_its_type_unless_it_is_in_quotes(project):
     [task] = project.json("dags", "test", "a", env=env)["tasks"]
     wanted = {"a": False, "b": 3, "c": [1, 2], "d": "3", "e": "007", "f": "$ABSENT", "g": "a: b"}
     assert task["return_value"] == repr(wanted)
+
+
+def test_a_variable_can_be_a_key(project):
+    tasks = {
+        "python": {"operator": "python", "python_callable": "values.show", "op_kwargs": {"$KEY": {"$set": 1}}},
+        "native": {"operator": "bash", "bash_command": "echo $a", "env": {"${KEY}": "b"}},
+    }
+    project.write({"dags/a.yaml": json.dumps({"a": {"tasks": tasks}}), "dags/values.py": VALUES})
+    ended = project.json("dags", "test", "a", env={"KEY": "a"})
+    results = {task["task_id"]: task["return_value"] for task in ended["tasks"]}
+    assert results == {"python": repr({"a": {"$set": 1}}), "native": "b"}
 
 
 @pytest.mark.parametrize("value", ["a{#b#}c", "a{{b}}", "{%a{"])

@@ -90,7 +90,7 @@ class Objects:
         if "__date__" in value:
             time = timezone.parse(value["__date__"], strict=False)
             return time if ":" in value["__date__"] else date(time.year, time.month, time.day)
-        fields = {name: self.make(item) for name, item in value.items()}
+        fields = {os.path.expandvars(name): self.make(item) for name, item in value.items()}
         if "__type__" not in fields:
             return fields
         kind = fields.pop("__type__")

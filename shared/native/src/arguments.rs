@@ -138,7 +138,12 @@ async fn expand(source: &Json, rendered: bool, scene: &Scene, place: &Workplace)
         match value {
             Value::String(text) => *text = place.expand(text, rendered).into_owned(),
             Value::Array(items) => items.iter_mut().for_each(|item| walk(item, rendered, place)),
-            Value::Object(entries) => entries.values_mut().for_each(|item| walk(item, rendered, place)),
+            Value::Object(entries) => {
+                for (key, mut item) in std::mem::take(entries) {
+                    walk(&mut item, rendered, place);
+                    entries.insert(place.expand(&key, false).into_owned(), item);
+                }
+            }
             _ => {}
         }
     }

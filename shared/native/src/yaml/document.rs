@@ -57,6 +57,8 @@ pub struct Node {
     depth: usize,
     /// It or something in it has an anchor.
     pub anchored: bool,
+    /// It is a list with the tag `!!python/tuple`.
+    pub is_tuple: bool,
 }
 
 pub enum Content {
@@ -76,12 +78,27 @@ pub type Entries = IndexMap<Rc<str>, Entry>;
 #[derive(Clone)]
 pub struct Entry {
     pub key_at: Position,
+    /// It was written with no quotes, and so may be a number.
+    pub key_is_plain: bool,
     pub value: Node,
+}
+
+impl Entry {
+    pub fn new(key_at: Position, value: Node) -> Self {
+        Self { key_at, key_is_plain: false, value }
+    }
 }
 
 impl Node {
     pub fn new(at: Position, content: Content) -> Self {
-        let mut node = Self { at, content: Rc::new(content), bytes: NODE_BYTES, depth: 0, anchored: false };
+        let mut node = Self {
+            at,
+            content: Rc::new(content),
+            bytes: NODE_BYTES,
+            depth: 0,
+            anchored: false,
+            is_tuple: false,
+        };
         let content = node.content.clone();
         let mut include = |key: &str, child: &Node| {
             node.bytes = node.bytes.saturating_add(child.bytes).saturating_add(key.len());
@@ -190,6 +207,7 @@ impl<'a> Reader<'a> {
         let too_deep = |at: &Position| {
             at.refuse(format!("this is nested more than the limit of {} deep", limits::DOCUMENT_DEPTH))
         };
+        let is_tuple = matches!(&event, Event::SequenceStart(_, Some(tag)) if tag.suffix == "python/tuple");
         let (content, anchor) = match event {
             Event::Alias(anchor) => {
                 let Some(node) = self.anchors.get(&anchor) else {
@@ -211,7 +229,7 @@ impl<'a> Reader<'a> {
             _ if depth >= limits::DOCUMENT_DEPTH => return too_deep(&at),
             // dag-factory's older way to write `__join__`, `__and__` and `__or__`.
             Event::SequenceStart(anchor, Some(tag)) if ["join", "and", "or"].contains(&&*tag.suffix) => {
-                let entry = Entry { key_at: at.clone(), value: Node::new(at.clone(), self.list(depth + 1)?) };
+                let entry = Entry::new(at.clone(), Node::new(at.clone(), self.list(depth + 1)?));
                 (joined([(format!("__{}__", tag.suffix).into(), entry)].into())?, anchor)
             }
             Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag))
@@ -223,7 +241,7 @@ impl<'a> Reader<'a> {
             Event::MappingStart(anchor, _) => (self.map(depth + 1)?, anchor),
             _ => return at.refuse("this is not valid YAML: a value is missing"),
         };
-        let mut node = Node::new(at, content);
+        let mut node = Node { is_tuple, ..Node::new(at, content) };
         if anchor != 0 {
             node.anchored = true;
             self.anchors.insert(anchor, node.clone());
@@ -258,8 +276,8 @@ impl<'a> Reader<'a> {
                         inherited.entry(name.clone()).or_insert_with(|| entry.clone());
                     }
                 }
-            } else if let Some(first) =
-                entries.insert(text.as_str().into(), Entry { key_at: key.at.clone(), value })
+            } else if let Some(first) = entries
+                .insert(text.as_str().into(), Entry { key_at: key.at.clone(), key_is_plain: *plain, value })
             {
                 return key
                     .at
@@ -287,7 +305,7 @@ fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, at: &Position) ->
         ("binary", _) => {
             let field = |name: &str, text: String| {
                 let value = Node::new(at.clone(), Content::Scalar { text, plain: false });
-                (name.into(), Entry { key_at: at.clone(), value })
+                (name.into(), Entry::new(at.clone(), value))
             };
             Ok(Content::Map([field("__type__", "base64.b64decode".into()), field("s", text)].into()))
         }

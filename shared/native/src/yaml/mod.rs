@@ -16,6 +16,7 @@ mod schema;
 mod task;
 #[cfg(test)]
 mod tests;
+mod typing;
 mod values;
 
 use std::cell::{Cell, RefCell};
@@ -158,7 +159,7 @@ impl Source<'_> {
             over.map().map(|_| Some(under.map_or(over.clone(), |under| merge(over, &under))))
         })?;
         let mut dags = Vec::new();
-        for (id, Entry { key_at, value }) in document.map()? {
+        for (id, Entry { key_at, value, .. }) in document.map()? {
             let holds_anchors = value.anchored && near(value, &["tasks"]).next().is_none();
             if ["default", "task_groups"].contains(&&**id)
                 || id.starts_with("x-")
@@ -304,7 +305,7 @@ fn merge(over: &Node, under: &Node) -> Node {
 fn by_id(tasks: &Node) -> Node {
     let entry = |task: &Node| {
         let id = task.get("task_id")?;
-        Some((id.text().ok()?.into(), Entry { key_at: id.at.clone(), value: task.clone() }))
+        Some((id.text().ok()?.into(), Entry::new(id.at.clone(), task.clone())))
     };
     let entries: Entries = tasks.one_or_many().iter().filter_map(entry).collect();
     let is_whole = tasks.is_list() && entries.len() == tasks.one_or_many().len();

@@ -5,7 +5,6 @@ use std::str::FromStr;
 use leeward_core::json::Json;
 use leeward_core::schedule::Zone;
 use leeward_core::time::{Span, Time};
-use serde_json::{Value, json};
 
 use super::document::{Content, Entries, Node, Result};
 use crate::catalog::Kind;
@@ -14,7 +13,7 @@ use crate::{suggest, times};
 
 /// The key that names a Python class, of which the map's other keys are the arguments.
 pub const TYPE: &str = "__type__";
-const POSITIONAL: &str = "__args__";
+pub const POSITIONAL: &str = "__args__";
 
 const TIMEDELTA: [(&str, f64); 7] = [
     ("days", 86_400.0),
@@ -209,59 +208,6 @@ impl Node {
                 entries.contains_key(TYPE) || entries.values().any(|entry| entry.value.holds_object())
             }
         }
-    }
-
-    /// As PyYAML reads it, but `10:30` and `007` stay text. With `objects`, a date becomes one for Python.
-    pub fn value(&self, objects: bool) -> Result<Value> {
-        Ok(match &*self.content {
-            _ if self.is_null() => Value::Null,
-            Content::Scalar { text, plain: false } => text.as_str().into(),
-            Content::Scalar { text, .. } => self.typed(text, objects)?,
-            Content::Import(name) => json!({ "__import__": name }),
-            Content::List(items) => items.iter().map(|item| item.value(objects)).collect::<Result<_>>()?,
-            Content::Map(entries) => {
-                let pairs =
-                    entries.iter().map(|(key, entry)| Ok((key.to_string(), entry.value.value(objects)?)));
-                Value::Object(pairs.collect::<Result<_>>()?)
-            }
-        })
-    }
-
-    fn typed(&self, text: &str, objects: bool) -> Result<Value> {
-        // Its type is known only once the environment's value is put in.
-        if objects && text.starts_with('$') {
-            return Ok(json!({ "__variable__": text }));
-        }
-        if !text.starts_with(|letter: char| letter.is_ascii_digit() || "+-.".contains(letter)) {
-            return Ok(self.flag().map_or_else(|_| text.into(), Value::Bool));
-        }
-        let number = text.replace('_', "");
-        let digits = number.trim_start_matches(['+', '-']);
-        if !digits.is_empty()
-            && digits.bytes().all(|byte| byte.is_ascii_digit())
-            && (digits == "0" || !digits.starts_with('0'))
-        {
-            let whole =
-                number.parse::<i64>().map(Value::from).or_else(|_| number.parse::<u64>().map(Value::from));
-            return whole
-                .or_else(|_| self.at.refuse("this number is too large to keep exactly: put it in quotes"));
-        }
-        let has_exponent = digits.contains(['e', 'E']);
-        let is_float = if has_exponent { digits.contains(['+', '-']) } else { digits.contains('.') };
-        Ok(match number.parse::<f64>() {
-            Ok(float) if is_float && float.is_finite() => float.into(),
-            _ if objects
-                && text.get(4..5) == Some("-")
-                && times::instant(text, Zone::default()).is_some() =>
-            {
-                json!({ "__date__": text })
-            }
-            _ => text.into(),
-        })
-    }
-
-    pub fn json(&self, objects: bool) -> Result<Json> {
-        self.value(objects).map(|value| Json::of(&value))
     }
 
     /// Refuses a template that cannot be parsed, at any depth.

@@ -2,17 +2,26 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use leeward_core::json::Json;
 use leeward_engine::vault::masking::{MASK, mask_json};
 use memchr::memmem;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::bytes::Regex;
 use serde_json::Value;
 
 /// As in Airflow. Hiding anything shorter would shred the log, and show what the secret is.
 const SHORTEST: usize = 5;
 const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// A callback's token, which is a JSON list in base64 and its signature. It is known by its form, since it can come
+/// to a task by an XCom, a `conf` or a reply.
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)Wy[IJ][\w-]+\.[0-9a-f]{64}").expect("a valid pattern"));
+static TOKEN_CUT_SHORT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)W(y([IJ][\w-]*(\.[0-9a-f]*)?)?)?$").expect("a valid pattern"));
+const LONGEST_TOKEN: usize = 4096;
 
 /// Cheap to clone.
 #[derive(Clone, Default)]
@@ -82,7 +91,8 @@ impl Masks {
         let each = |secret: &String| {
             memmem::find_iter(bytes, secret).map(|at| at..at + secret.len()).collect::<Vec<_>>()
         };
-        let mut found: Vec<_> = self.0.iter().flat_map(each).collect();
+        let tokens = TOKEN.find_iter(bytes).map(|token| token.range());
+        let mut found: Vec<_> = self.0.iter().flat_map(each).chain(tokens).collect();
         found.sort_unstable_by_key(|range| range.start);
         found
     }
@@ -93,7 +103,8 @@ impl Masks {
             let earliest = bytes.len().saturating_sub(secret.len() - 1);
             (earliest..bytes.len()).find(|&at| secret.as_bytes().starts_with(&bytes[at..]))
         };
-        self.0.iter().filter_map(start).min().unwrap_or(bytes.len())
+        let token = TOKEN_CUT_SHORT.find_at(bytes, bytes.len().saturating_sub(LONGEST_TOKEN));
+        self.0.iter().filter_map(start).chain(token.map(|token| token.start())).min().unwrap_or(bytes.len())
     }
 }
 
@@ -139,13 +150,19 @@ mod tests {
     #[test]
     fn secrets_are_hidden_wherever_the_output_is_cut() {
         let masks = masks(&["hunter2", "ter2-more", "hunter2-and-longer", "abc"]);
-        let output = b"a hunter2 b hunter2-more c hunter2-and-longer abc hunt";
+        let token = format!("WyJhIiwiYiIsLTFd.{}", "0f".repeat(32));
+        let output =
+            format!("a hunter2 b hunter2-more c hunter2-and-longer /{token} WyJ.0 abc hunt").into_bytes();
         for size in 1..output.len() {
             let mut stream = MaskedStream::default();
             let mut shown: Vec<_> =
                 output.chunks(size).flat_map(|piece| stream.push(&masks, piece, false)).collect();
             shown.extend(stream.push(&masks, b"", true));
-            assert_eq!(String::from_utf8(shown).unwrap(), "a *** b *** c *** abc hunt", "pieces of {size}");
+            assert_eq!(
+                String::from_utf8(shown).unwrap(),
+                "a *** b *** c *** /*** WyJ.0 abc hunt",
+                "pieces of {size}"
+            );
         }
     }
 

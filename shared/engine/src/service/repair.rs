@@ -161,6 +161,7 @@ impl Engine {
         self.change_run(key, change).await
     }
 
+    /// The runner's masks know a token by this form.
     pub(crate) fn signal_token(&self, run: &RunKey, task_id: &TaskId, map_index: MapIndex) -> String {
         let subject = URL_SAFE_NO_PAD.encode(Json::of(&(run, task_id, map_index)).text());
         format!("{subject}.{}", self.vault().sign(&subject).to_hex())

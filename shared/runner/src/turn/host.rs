@@ -97,9 +97,7 @@ impl Host for MaskingHost {
     }
 
     fn signal_token(&self, task_id: &TaskId, map_index: MapIndex) -> String {
-        let token = self.engine.signal_token(task_id, map_index);
-        self.secrets.hide(std::slice::from_ref(&token));
-        token
+        self.engine.signal_token(task_id, map_index)
     }
 
     fn base_url(&self) -> String {

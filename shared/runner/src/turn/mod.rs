@@ -15,6 +15,7 @@ use leeward_core::model::{Body, TaskDef};
 use leeward_core::time::Span;
 use leeward_core::turn::Outcome;
 use leeward_engine::runner::{Answer, Job, Question, RawReport};
+use leeward_engine::vault::masking::secrets_in;
 use tokio::time::{sleep, timeout};
 
 use self::execution::Subject;
@@ -31,6 +32,9 @@ const PYTHON_SLACK: Span = Span::seconds(3);
 
 pub async fn run(runtime: &Runtime, job: Job) -> RawReport {
     let host = Arc::new(MaskingHost::new(job.host.clone(), runtime.secrets(job.host.secrets())));
+    if let Some(Ok(conf)) = job.launch.run.conf.as_ref().map(|conf| conf.read()) {
+        host.secrets.hide(&secrets_in("conf", &conf));
+    }
     let job = Job { host: host.clone(), ..job };
     let task = job.launch.task.as_ref().and_then(|task| job.graph.index_of(&task.task_id));
     let task = task.map(|task| job.graph.task(task));

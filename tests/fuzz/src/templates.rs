@@ -31,7 +31,7 @@ fn renders(template: &str) -> bool {
     let dag =
         json!({"schedule": "@daily", "timezone": "Europe/Lisbon", "params": params, "tasks": {"a": task}});
     let Some(dag) = yaml::compile(&json!({"d": dag}).to_string()).dags.pop() else { return false };
-    let doubts = block_on(doubts::about(&dag));
+    let doubts = block_on(doubts::about(&dag, &Default::default()));
     assert!(doubts.iter().all(|doubt| doubt.line.is_some()), "{doubts:?}");
     let (engine, mut launch) = (Rig::new().engine, Launch::default());
     launch.run.logical_date = Some(engine.now());

@@ -43,11 +43,13 @@ pub async fn run(context: &Context) -> Result<Reply> {
     let rehearsal = Rehearsal::new(project.clone(), context.home()?);
     let (files, read) = rehearsal.load_all().await?;
     rehearsal.stop().await;
-    let dags = files.iter().map(|file| file.dags.len()).sum();
+    let dags: Vec<_> =
+        files.iter().flat_map(|file| file.dags.iter().map(move |dag| (&file.file, dag))).collect();
+    let by_id = dags.iter().map(|&(_, dag)| (dag.dag_id.as_str(), dag)).collect();
     let mut problems: Vec<_> =
         files.iter().flat_map(from_loading).chain(settings::ignored(project)).collect();
-    for (file, dag) in files.iter().flat_map(|file| file.dags.iter().map(move |dag| (&file.file, dag))) {
-        let doubts = doubts::about(dag).await;
+    for (file, dag) in &dags {
+        let doubts = doubts::about(dag, &by_id).await;
         problems.extend(doubts.into_iter().map(|doubt| Problem::warning(file, doubt.line, doubt.message)));
     }
     if files.iter().any(|file| file.file.ends_with(".py")) {
@@ -61,6 +63,7 @@ pub async fn run(context: &Context) -> Result<Reply> {
     }
     problems.sort();
     problems.dedup();
+    let dags = dags.len();
     let summary = format!("{}, {}", count(dags, "DAG"), count(problems.len(), "problem"));
     let lines: Vec<_> = problems.iter().map(Problem::describe).chain([summary]).collect();
     let failed = problems.iter().any(|problem| problem.severity == Severity::Error);

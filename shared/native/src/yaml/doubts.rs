@@ -1,5 +1,6 @@
 //! What is probably a mistake, but is no reason to refuse a file.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use super::{declares_dags, documents, names_operator, tasks_of};
 use crate::arguments::{ITEM, mode_of};
 use crate::catalog::Operator;
 use crate::spec::{DagSpec, Fields, Source, TaskSpec};
+use crate::suggest;
 use crate::template::{self, Scene};
 use crate::turn::refusal;
 
@@ -25,8 +27,11 @@ pub struct Doubt {
     pub message: String,
 }
 
+/// The DAGs of a project, by id.
+pub type Dags<'a> = BTreeMap<&'a str, &'a DagDef>;
+
 /// Mostly what will fail a native task. As in Airflow, a mistake in a template does so only when the task comes to it.
-pub async fn about(dag: &DagDef) -> Vec<Doubt> {
+pub async fn about(dag: &DagDef, all: &Dags<'_>) -> Vec<Doubt> {
     let (noted, began) = (DagSpec::of(dag).map(|spec| spec.doubts).unwrap_or_default(), Instant::now());
     let mut doubts: Vec<_> =
         noted.into_iter().map(|(line, message)| Doubt { line: Some(line), message }).collect();
@@ -39,6 +44,7 @@ pub async fn about(dag: &DagDef) -> Vec<Doubt> {
         let (Body::Native(call), Ok(spec)) = (&task.body, TaskSpec::of(task)) else { continue };
         let mut messages = in_templates(&graph, index, call, &spec).await.unwrap_or_default();
         messages.extend(spec.sources().filter_map(|source| map_over_text(&graph, source)));
+        messages.extend(absent_elsewhere(call, all));
         messages.dedup();
         let doubt =
             |message| Doubt { line: task.line, message: format!("task '{}': {message}", task.task_id) };
@@ -99,6 +105,23 @@ fn map_over_text(graph: &Graph, source: &Source) -> Option<String> {
         .then(|| format!("it maps over '{task}', but the result of `bash` is text, not a list"))
 }
 
+/// A DAG or task that `trigger_dag` or `external_task` names outright.
+fn absent_elsewhere(call: &NativeCall, all: &Dags) -> Option<String> {
+    let arguments: Value = call.arguments.read().ok()?;
+    let named = |keys: [&str; 2]| {
+        let names = keys.map(|key| texts(&arguments[key])).concat();
+        names.into_iter().filter(|name| !name.contains(['{', '$']))
+    };
+    let dag_id = named(["trigger_dag_id", "external_dag_id"]).next()?;
+    let Some(other) = all.get(dag_id) else {
+        return Some(format!("there is no DAG '{dag_id}'{}", suggest::hint(dag_id, all.keys().copied())));
+    };
+    let tasks = || other.tasks.iter().map(|task| task.task_id.as_str());
+    let name =
+        named(["external_task_id", "external_task_ids"]).find(|name| !tasks().any(|id| id == *name))?;
+    Some(format!("DAG '{dag_id}' has no '{name}'{}", suggest::hint(name, tasks())))
+}
+
 /// Why a file that has tasks like a DAG's declares none. A Python DAG's own configuration can look the same.
 pub fn near_miss(file: &str, content: &[u8]) -> Option<Doubt> {
     let documents = documents(file, content).ok().filter(|all| !all.iter().any(declares_dags))?;
@@ -139,7 +162,8 @@ mod tests {
         let others = "    first: {operator: bash, bash_command: ls}\n    get-it: {operator: empty, dependencies: first}\n    \
             beside: {operator: callback}\n  params: {region: eu, key: 1, rates: {a: 1}}";
         let text = format!("d:\n  tasks:\n    t: {{dependencies: get-it, {settings}}}\n{others}");
-        let doubts = about(&dag(text, None)).await;
+        let dag = dag(text, None);
+        let doubts = about(&dag, &[("d", &dag)].into()).await;
         assert!(doubts.iter().all(|doubt| doubt.line == Some(3)));
         doubts.into_iter().map(|doubt| doubt.message.replace("task 't': ", "")).collect()
     }
@@ -221,6 +245,21 @@ mod tests {
     async fn a_map_over_a_command_is_a_doubt() {
         let doubts = doubts_about("operator: http, expand: {url: first.output}").await;
         assert_eq!(doubts, ["it maps over 'first', but the result of `bash` is text, not a list"]);
+    }
+
+    #[tokio::test]
+    async fn a_dag_or_task_that_the_project_lacks_is_a_doubt() {
+        for (settings, wanted) in [
+            ("trigger_dag, trigger_dag_id: other", &["there is no DAG 'other'"][..]),
+            ("trigger_dag, trigger_dag_id: '{{ ds }}'", &[]),
+            ("external_task, external_dag_id: d, external_task_ids: [first, $NAME]", &[]),
+            (
+                "external_task, external_dag_id: d, external_task_id: frist",
+                &["DAG 'd' has no 'frist'; did you mean 'first'?"],
+            ),
+        ] {
+            assert_eq!(doubts_about(&format!("operator: {settings}")).await, wanted);
+        }
     }
 
     #[test]

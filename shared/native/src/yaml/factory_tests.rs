@@ -58,7 +58,7 @@ async fn the_zone_is_the_one_beside_the_start_date_unless_the_file_is_ours() {
     ] {
         let dag = with_settings(settings);
         assert_eq!(dag.timetable.timezone == tokyo, is_tokyo, "{settings}");
-        assert_eq!(doubts::about(&dag).await.is_empty(), is_tokyo, "{settings}");
+        assert_eq!(doubts::about(&dag, &Default::default()).await.is_empty(), is_tokyo, "{settings}");
     }
     let ours =
         "d: {timezone: Asia/Tokyo, default_args: {start_date: 2024-01-01}, tasks: {a: {operator: empty}}}";

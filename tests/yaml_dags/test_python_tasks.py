@@ -2,7 +2,7 @@
 
 import json
 import math
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 
@@ -122,15 +122,23 @@ def test_values_and_keys_reach_python_as_pyyaml_types_them(home):
                   - [0x1F, -0b11, 0, -.inf, .NaN, 0xyz, 007, 10:30]
                   - {404: "{{ task.task_id }}", "500": b, 1.5: c, true: d, null: e, 2025-01-02: {7: f}}
                   - {on: id, no: 1, 007: 2}
+                  - [!!float 1, 2025-01-02 03:00:00, 2025-1-2]
+            each:
+              decorator: airflow.sdk.task
+              python_callable: typed.show
+              expand: {a: {200: 2025-01-02}}
     """
-    home.deploy({"dags/typed.yaml": dag})
-    assert home.api.trigger(home.id("typed")).wait().xcom("show") == repr(
+    home.deploy({"dags/typed.yaml": dag, "dags/typed.py": "def show(a):\n    return repr(a)"})
+    run = home.api.trigger(home.id("typed")).wait()
+    assert run.xcom("each", map_index=0) == repr((200, date(2025, 1, 2)))
+    assert run.xcom("show") == repr(
         [
             b"\x00\xffhi",
             (1, "show"),
             [31, -3, 0, -math.inf, math.nan, "0xyz", "007", "10:30"],
             {404: "show", "500": "b", 1.5: "c", True: "d", None: "e", date(2025, 1, 2): {7: "f"}},
             {"on": "id", "no": 1, "007": 2},
+            [1.0, datetime(2025, 1, 2, 3), "2025-1-2"],
         ]
     )
 

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
 from pkgutil import resolve_name
@@ -88,8 +88,9 @@ class Objects:
         if "__variable__" in value:
             return _typed(_expanded(value["__variable__"]))
         if "__date__" in value:
-            time = timezone.parse(value["__date__"], strict=False)
-            return time if ":" in value["__date__"] else date(time.year, time.month, time.day)
+            import yaml
+
+            return yaml.safe_load(value["__date__"])
         fields = {os.path.expandvars(name): self.make(item) for name, item in value.items()}
         if "__type__" not in fields:
             return fields

@@ -310,6 +310,7 @@ fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, at: &Position) ->
             Ok(Content::Map([field("__type__", "base64.b64decode".into()), field("s", text)].into()))
         }
         ("str", _) => Ok(Content::Scalar { text, plain: false }),
+        ("float", _) if text.parse::<i64>().is_ok() => Ok(Content::Scalar { text: text + ".0", plain: true }),
         ("int" | "float" | "bool" | "null" | "timestamp", _) => Ok(Content::Scalar { text, plain: true }),
         _ => unknown_tag(tag, at),
     }

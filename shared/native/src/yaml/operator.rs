@@ -244,7 +244,12 @@ impl Call<'_> {
         Ok(Some(Source::Xcom { task: self.around.outline.draft(target).id.as_str().into(), key: key.into() }))
     }
 
-    fn items(&mut self, node: &Node, convert: impl Fn(&Self, &Node) -> Result<Json>) -> Result<Source> {
+    fn items(
+        &mut self,
+        node: &Node,
+        objects: bool,
+        convert: impl Fn(&Self, &Node) -> Result<Json>,
+    ) -> Result<Source> {
         if node.is_list() {
             return node
                 .one_or_many()
@@ -253,9 +258,11 @@ impl Call<'_> {
                 .collect::<Result<_>>()
                 .map(Source::Literal);
         }
-        if let Ok(entries) = node.map() {
-            let pairs = entries.iter().map(|(key, entry)| Ok(Json::of(&(&**key, entry.value.value(false)?))));
-            return pairs.collect::<Result<_>>().map(Source::Literal);
+        if node.class().is_some() {
+            return node.at.refuse("only a list or a map that is written out can be mapped over");
+        }
+        if node.map().is_ok() {
+            return node.pairs(objects).map(Source::Literal);
         }
         self.reference(node, false)?
             .map_or_else(|| node.expected("a list, or another task's result as `task.output`"), Ok)
@@ -277,14 +284,15 @@ impl Call<'_> {
             if let Some(operator) = native.filter(|_| &**key != ITEM) {
                 Self::kind(operator, key, entry)?;
             }
-            let items = self.items(&entry.value, |this, item| convert(this, key, entry, item))?;
+            let items =
+                self.items(&entry.value, native.is_none(), |this, item| convert(this, key, entry, item))?;
             self.spec.expand.insert(key.to_string(), items);
         }
         if let Some(sets) = body.get("expand_kwargs") {
             if !self.spec.expand.is_empty() {
                 return sets.at.refuse("give expand or expand_kwargs, not both");
             }
-            self.spec.expand_kwargs = Some(self.items(sets, |this, set| {
+            self.spec.expand_kwargs = Some(self.items(sets, native.is_none(), |this, set| {
                 let each = set
                     .map()?
                     .iter()

@@ -28,6 +28,12 @@ impl Node {
         self.value(objects).map(|value| Json::of(&value))
     }
 
+    /// A map's keys and values, as Python's `items()` gives them.
+    pub fn pairs(&self, objects: bool) -> Result<Vec<Json>> {
+        let pairs = pairs(self.map()?, objects)?.into_iter().map(|pair| json!(pair));
+        Ok(pairs.map(|pair| Json::of(&if objects { built_in("tuple", pair) } else { pair })).collect())
+    }
+
     fn typed(&self, text: &str, objects: bool) -> Result<Value> {
         // Its type is known only once the environment's value is put in.
         if objects && text.starts_with('$') {
@@ -71,12 +77,16 @@ fn whole_number(text: &str) -> Option<(u32, &str)> {
     (!digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix))).then_some((radix, digits))
 }
 
-fn map(entries: &Entries, objects: bool) -> Result<Value> {
+fn pairs(entries: &Entries, objects: bool) -> Result<Vec<(Value, Value)>> {
     let pairs = entries.iter().map(|(text, entry)| {
         let key = if objects { key(text, entry)? } else { Value::from(&**text) };
         Ok((key, entry.value.value(objects)?))
     });
-    let pairs = pairs.collect::<Result<Vec<_>>>()?;
+    pairs.collect()
+}
+
+fn map(entries: &Entries, objects: bool) -> Result<Value> {
+    let pairs = pairs(entries, objects)?;
     if !pairs.iter().all(|(key, _)| key.is_string()) {
         return Ok(built_in("dict", json!(pairs)));
     }

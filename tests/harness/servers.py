@@ -24,6 +24,12 @@ class Inbox:
         self.port = free_port()
         self.mails = []
 
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("gone"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, server, session, envelope):
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
         mail.recipients = sorted(envelope.rcpt_tos)

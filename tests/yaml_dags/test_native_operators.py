@@ -124,6 +124,25 @@ def test_email_keeps_headers_as_text_and_tells_of_a_failure(project, inbox):
     assert "exited with code 3" in inbox.with_subject("mail.broken failed").get_body().get_content()
 
 
+def test_one_refused_recipient_costs_the_others_nothing(home, inbox):
+    fields = {"conn_type": "smtp", "host": "127.0.0.1", "port": inbox.port}
+    extra = json.dumps({"disable_tls": True, "disable_ssl": True})
+    home.api.post("connections", {"connection_id": home.id("smtp"), "extra": extra, **fields})
+    dag = """
+        stale_UNIQUE:
+          default_args: {conn_id: smtp_UNIQUE, subject: Hi, html_content: Hello}
+          tasks:
+            some: {operator: email, to: [a@example.com, gone@example.com], bcc: b@example.com}
+            none: {operator: email, to: [gone@example.com, gone@example.org]}
+    """
+    home.deploy({"dags/stale.yaml": dag})
+    run = home.api.trigger(home.id("stale")).wait("failed")
+    assert run.states() == {"some": "success", "none": "failed"}
+    assert [mail.recipients for mail in inbox.mails] == [["a@example.com"], ["b@example.com"]]
+    assert "did not reach gone@example.com" in run.log("some")
+    assert "Sent an email to a@example.com, b@example.com" in run.log("some")
+
+
 @pytest.mark.filterwarnings("ignore:Session.login_data")
 @pytest.mark.parametrize("starttls", [True, False])
 def test_email_goes_over_tls_and_only_to_a_server_that_is_trusted(project, tmp_path, starttls):
@@ -190,7 +209,54 @@ def test_a_function_is_not_invoked_again_when_the_reply_is_lost(project):
         server = threading.Thread(target=hang_up, args=(listener,), daemon=True)
         server.start()
         endpoint = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        project.run("dags", "test", "once", status=1, env={"AWS_ENDPOINT_URL": endpoint})
+        ended = project.run("dags", "test", "once", status=1, env={"AWS_ENDPOINT_URL": endpoint})
         socket.create_connection(listener.getsockname()).close()
         server.join()
     assert [request.split()[1] for request in requests] == [b"/2015-03-31/functions/f/invocations"]
+    assert "may have run" in ended.stderr
+
+
+def test_text_is_sent_as_json_only_if_it_is_json(project, web):
+    web.replies["/2015-03-31/functions/f/invocations"] = [(200, "\udcff")]
+    dag = """
+        texts:
+          default_args: {function_name: f, qualifier: $LATEST}
+          tasks:
+            line: {operator: lambda, payload: "{{ dag_run.conf.line }}"}
+            filter: {operator: lambda, payload: "{{ dag_run.conf | tojson }}"}
+            by_hand: {operator: lambda, payload: '{"line": {{ dag_run.conf.line }} }'}
+    """
+    project.write({"dags/a.yaml": dag})
+    conf = {"line": "[INFO] done"}
+    log = project.run(
+        "dags", "test", "texts", "-c", json.dumps(conf), status=1, env={"AWS_ENDPOINT_URL": web.url}
+    ).stderr
+    assert sorted((json.loads(each.body) for each in web.requests), key=str) == ["[INFO] done", conf]
+    assert "payload is not valid JSON" in log and "reply is not UTF-8" in log and "$LATEST" not in log
+
+
+def test_a_token_or_a_secret_that_is_passed_on_stays_masked(home):
+    dags = """
+        giver_UNIQUE:
+          tasks:
+            give: {operator: bash, bash_command: "echo {{ callback_url('end') }}"}
+            use: {operator: bash, dependencies: give, bash_command: "echo {{ outputs.give }}"}
+            start:
+              operator: trigger_dag
+              dependencies: give
+              trigger_dag_id: taker_UNIQUE
+              conf: {reply_to: "{{ outputs.give }}", password: open-sesame}
+              wait_for_completion: true
+            end: {operator: callback, dependencies: start}
+        taker_UNIQUE:
+          is_paused_upon_creation: false
+          tasks:
+            use: {operator: bash, bash_command: "echo {{ dag_run.conf.reply_to }} {{ dag_run.conf.password }}; false"}
+    """
+    home.deploy({"dags/pair.yaml": dags})
+    run = home.api.trigger(home.id("giver")).wait("failed")
+    child = home.api.run(home.id("taker"), run.xcom("start", "trigger_run_id"))
+    assert "the run that it waited for failed" in run.log("start")
+    assert "/signals/***" in run.log("use") and "/signals/*** ***" in child.log("use")
+    shown = run.log("use") + child.log("use") + json.dumps(run.instances() + child.instances())
+    assert run.xcom("give")[-64:] not in shown and "open-sesame" not in shown

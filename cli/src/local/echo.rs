@@ -81,7 +81,8 @@ impl Observer for TaskLogs {
 
 fn label(launch: &Launch) -> String {
     match (&launch.work, &launch.task) {
-        (Work::Callback(_), _) | (_, None) => "callback".to_owned(),
+        (_, None) => "callback".to_owned(),
+        (Work::Callback(_), Some(task)) => format!("callback of {}", task.task_id),
         (_, Some(task)) if task.map_index == UNMAPPED => task.task_id.to_string(),
         (_, Some(task)) => format!("{} {}", task.task_id, task.map_index),
     }

@@ -110,8 +110,14 @@ impl Cloud for SdkCloud {
             .set_log_type(invocation.log_tail.then_some(LogType::Tail))
             .set_client_context(invocation.client_context)
             .set_payload(invocation.payload.map(Blob::new));
-        let reply = sdk::despite_throttling(|| request.clone().send()).await.map_err(explain);
-        let reply = reply.with_context(|| format!("cannot invoke {}", invocation.function))?;
+        let reply = sdk::despite_throttling(|| request.clone().send()).await;
+        let reply = reply.map_err(|error| {
+            let outcome = match error.code() {
+                Some(_) => format!("cannot invoke {}", invocation.function),
+                None => format!("no reply came from {}, which may have run", invocation.function),
+            };
+            explain(error).context(outcome)
+        })?;
         Ok(Invoked {
             function_error: reply.function_error,
             log_tail: reply.log_result.and_then(|tail| BASE64_STANDARD.decode(tail).ok()),

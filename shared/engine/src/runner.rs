@@ -173,6 +173,7 @@ pub struct TriggerRequest {
 #[serde(rename_all = "snake_case")]
 pub enum Triggered {
     Started(RunId),
+    /// With `reset`, it has been cleared.
     AlreadyExists(RunId),
 }
 

@@ -1,6 +1,6 @@
 //! Works out the arguments of one instance of a native task: its share of the map, and its templates.
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use leeward_core::json::Json;
 use leeward_core::limits;
 use leeward_core::model::NativeCall;
@@ -54,7 +54,13 @@ pub async fn render(
             if let Some((_, endings)) = operator.file.filter(|(argument, _)| *argument == name) {
                 value = from_file(value, endings, scene, place)?;
             }
+            let is_body = ["json", "conf"].contains(&&*name) || (name == "payload" && spec.short);
+            let is_by_hand =
+                is_body && value.read().is_ok_and(|text: String| !template::is_expression(&text));
             value = scene.render(&value, mode).await.map_err(|fault| about(&name, fault))?;
+            if is_by_hand {
+                check_json(&name, &value)?;
+            }
         }
         arguments.insert(name, value);
     }
@@ -72,6 +78,17 @@ fn about(name: &str, fault: Fault) -> Fault {
     match fault {
         Fault::Wrong(problem) => Fault::Wrong(format!("cannot render {name}: {problem}")),
         Fault::NeedsPython(feature) => Fault::NeedsPython(format!("in {name}, {feature}")),
+    }
+}
+
+/// Text that was written to look like an object or a list must be one, or it would be sent as text.
+fn check_json(name: &str, rendered: &Json) -> anyhow::Result<()> {
+    let text = rendered.read::<String>().ok().filter(|text| text.trim_start().starts_with(['{', '[']));
+    match text.map(|text| Json::parse(&text)) {
+        Some(Err(error)) => {
+            bail!("{name} is not valid JSON ({error}); write it as a map, which needs no quoting")
+        }
+        _ => Ok(()),
     }
 }
 
@@ -121,7 +138,7 @@ async fn share_of_map(
                 (item, &mut *settled)
             }
             (Source::Xcom { task, .. }, None) => {
-                anyhow::bail!("the task is mapped over '{task}', which has not run")
+                bail!("the task is mapped over '{task}', which has not run")
             }
         };
         match name {

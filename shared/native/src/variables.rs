@@ -57,9 +57,12 @@ impl Workplace {
         names_in(text).filter_map(|name| Some((name, self.environment.get(name)?.as_str()))).collect()
     }
 
-    /// The names in capitals that [`Self::expand`] would leave. Others, such as `$5` and `$filter`, are plain text.
+    /// The names in capitals that [`Self::expand`] would leave. Others, such as `$5` and `$filter`, are plain text,
+    /// and so is Lambda's `$LATEST`.
     pub(crate) fn unset_in<'a>(&self, text: &'a str) -> BTreeSet<&'a str> {
-        let is_variable = |name: &str| name.starts_with(char::is_uppercase) && name == name.to_uppercase();
+        let is_variable = |name: &str| {
+            name.starts_with(char::is_uppercase) && name == name.to_uppercase() && name != "LATEST"
+        };
         names_in(text).filter(|name| is_variable(name) && !self.environment.contains_key(*name)).collect()
     }
 

@@ -260,14 +260,11 @@ impl Host for TurnHost {
                 return Err(Error::Conflict(format!("run '{}' is being deleted: try again", info.run_id)));
             }
             let run_id = run.info().run_id.clone();
-            if !reset {
-                return Ok(Triggered::AlreadyExists(run_id));
+            if reset {
+                let (conf, lineage) = (info.conf.clone(), info.lineage.clone());
+                run.clear(Clear { conf, lineage, ..Clear::default() }, now);
             }
-            run.clear(
-                Clear { conf: info.conf.clone(), lineage: info.lineage.clone(), ..Clear::default() },
-                now,
-            );
-            Ok(Triggered::Started(run_id))
+            Ok(Triggered::AlreadyExists(run_id))
         };
         Ok(engine.command(&existing, decide).await?)
     }

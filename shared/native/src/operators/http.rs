@@ -198,7 +198,7 @@ fn with_data(
     let in_query = matches!(*method, Method::GET | Method::HEAD);
     if let Some(json) = &arguments.json {
         ensure!(in_query || arguments.data.is_none(), "give json or data as the body, not both");
-        builder = builder.header(CONTENT_TYPE, "application/json").body(json_body(json)?);
+        builder = builder.header(CONTENT_TYPE, "application/json").body(json_body(json));
     }
     let Some(data) = &arguments.data else { return Ok(builder) };
     let pairs: Vec<(String, String)> = match data.read()? {

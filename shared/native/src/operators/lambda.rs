@@ -31,7 +31,7 @@ pub async fn invoke(arguments: Arguments, turn: &Turn<'_>) -> Result<RawReport> 
         "invocation_type must be RequestResponse, Event or DryRun, not {kind:?}"
     );
     let payload = arguments.payload.map(|payload| match payload.read::<String>() {
-        Ok(text) if !short => Ok(text),
+        Ok(text) if !short => text,
         _ => json_body(&payload),
     });
     let mut account = aws::account("LAMBDA", arguments.aws_conn_id.as_deref(), job, place).await?;
@@ -44,7 +44,7 @@ pub async fn invoke(arguments: Arguments, turn: &Turn<'_>) -> Result<RawReport> 
         log_tail: kind == "RequestResponse" && arguments.log_type.as_deref() != Some("None"),
         kind,
         client_context: arguments.client_context,
-        payload: payload.transpose()?.map(String::into_bytes),
+        payload: payload.map(String::into_bytes),
     };
     let invoked = place.cloud()?.invoke(&account, invocation).await?;
     if let Some(tail) = &invoked.log_tail {
@@ -57,6 +57,10 @@ pub async fn invoke(arguments: Arguments, turn: &Turn<'_>) -> Result<RawReport> 
         let details: Value = serde_json::from_str(&reply).unwrap_or_default();
         let message = details["errorMessage"].as_str().unwrap_or("see the log");
         bail!("{function} failed with {}: {message}", details["errorType"].as_str().unwrap_or(&error));
+    }
+    if str::from_utf8(&invoked.payload).is_err() {
+        say(job, "The function's reply is not UTF-8, so the task has no result").await;
+        return Ok(success(Json::default()));
     }
     Ok(success(match short {
         true if reply.is_empty() => Json::default(),

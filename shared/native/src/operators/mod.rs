@@ -9,6 +9,7 @@ mod http;
 mod http_client;
 mod lambda;
 mod simple_command;
+mod smtp;
 mod trigger;
 mod waits;
 
@@ -90,17 +91,10 @@ fn json_or_text(text: &str) -> Json {
     }
 }
 
-/// The JSON to send for a payload. Text that holds an object or a list is taken as JSON written by hand.
-fn json_body(payload: &Json) -> Result<String> {
-    match payload.read::<String>() {
-        Ok(text) if text.trim_start().starts_with(['{', '[']) => match Json::parse(&text) {
-            Ok(_) => Ok(text),
-            Err(error) => {
-                bail!("the payload is not valid JSON ({error}); write it as a map, which needs no quoting")
-            }
-        },
-        _ => Ok(payload.text().into()),
-    }
+/// The JSON to send for a payload. Text that holds an object or a list is that JSON already.
+fn json_body(payload: &Json) -> String {
+    let is_json = |text: &String| text.trim_start().starts_with(['{', '[']) && Json::parse(text).is_ok();
+    payload.read().ok().filter(is_json).unwrap_or_else(|| payload.text().into())
 }
 
 #[derive(Deserialize)]

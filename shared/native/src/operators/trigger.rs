@@ -34,7 +34,7 @@ pub async fn start(arguments: Arguments, job: &Job) -> Result<RawReport> {
     if arguments.fail_when_dag_is_paused {
         ensure!(!job.host.dag(&dag_id).await?.is_some_and(|(_, paused)| paused), "DAG '{dag_id}' is paused");
     }
-    let conf = arguments.conf.map(|conf| json_body(&conf).map(|text| json_or_text(&text))).transpose()?;
+    let conf = arguments.conf.map(|conf| json_or_text(&json_body(&conf)));
     ensure!(conf.as_ref().is_none_or(|conf| conf.text().starts_with('{')), "conf must be a map");
     let logical_date = match arguments.logical_date {
         Some(text) => times::instant(&text, Zone::default())
@@ -52,7 +52,10 @@ pub async fn start(arguments: Arguments, job: &Job) -> Result<RawReport> {
     };
     let run_id = match job.host.trigger(request).await? {
         Triggered::Started(run_id) => run_id,
-        Triggered::AlreadyExists(run_id) if arguments.reset_dag_run => run_id,
+        Triggered::AlreadyExists(run_id) if arguments.reset_dag_run => {
+            say(job, &format!("Run {run_id} of {dag_id} exists, and was reset")).await;
+            run_id
+        }
         Triggered::AlreadyExists(run_id) if arguments.skip_when_already_exists => {
             say(job, &format!("Skipping, since run {run_id} of {dag_id} exists")).await;
             return Ok(Outcome::Skipped.into());

@@ -91,6 +91,9 @@ pub fn after_wait(call: &NativeCall, cause: &Cause, spec: &TaskSpec, job: &Job) 
         Cause::Due | Cause::Seen(Verdict::Allowed) => Outcome::Success.into(),
         Cause::Answered(payload) => success(payload.clone()),
         Cause::Seen(Verdict::Skipped) => Outcome::Skipped.into(),
+        Cause::Seen(Verdict::Failed) if !call.arguments.read::<Fields>()?.contains_key("failed_states") => {
+            patience.give_up("the run that it waited for failed", true)
+        }
         Cause::Seen(Verdict::Failed) => {
             patience.give_up("what it waited for ended in one of its failed_states", true)
         }

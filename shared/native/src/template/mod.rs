@@ -109,6 +109,11 @@ pub fn check(source: &str, mode: Mode) -> Result<(), String> {
     }
 }
 
+/// Whether the text is one `{{ expression }}` and nothing else.
+pub fn is_expression(source: &str) -> bool {
+    syntax::parse(&syntax::normalize(source)).is_ok_and(|tree| sole_expression(&tree).is_some())
+}
+
 fn render_all(value: &Value, mode: Mode, context: &Context) -> Result<Value> {
     match value {
         Value::Text(source) => render_one(&syntax::normalize(source), mode, context),

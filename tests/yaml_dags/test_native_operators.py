@@ -34,6 +34,21 @@ def test_a_map_takes_a_field_of_a_result_or_its_source_says_why_not(home, web):
     assert "map over its result, which is no list or map" in run.log("text")
 
 
+def test_a_teardown_does_not_hide_its_groups_failure_from_what_follows(home):
+    dag = """
+        torn_UNIQUE:
+          task_groups: {g: {}}
+          tasks:
+            work: {operator: bash, bash_command: exit 1, task_group_name: g}
+            clean: {operator: bash, bash_command: "true", is_teardown: true, dependencies: work, task_group_name: g}
+            publish: {operator: bash, bash_command: "true", dependencies: g}
+    """
+    home.deploy({"dags/torn.yaml": dag})
+    run = home.api.trigger(home.id("torn")).wait("failed")
+    assert run.states() == {"g.work": "failed", "g.clean": "success", "publish": "upstream_failed"}
+    assert home.api.get(f"dags/{home.id('torn')}/tasks/publish")["template_fields"] == ["bash_command", "env", "cwd"]
+
+
 def test_execution_timeout_ends_a_wait_unless_it_is_rescheduled(home):
     dags = """
         timed_UNIQUE:

@@ -10,7 +10,8 @@ use leeward_core::time::Span;
 
 use super::document::{Node, Position, Problem, Result};
 use super::edges::{Draft, Outline};
-use super::{Source, event_bridge, keys, merge, params, schedule, task};
+use super::layers::{Keys, merge};
+use super::{Source, doubts, event_bridge, keys, params, schedule, task};
 use crate::spec::{self, DagSpec, Fields};
 
 const JINJA_SETTINGS: [&str; 3] = ["user_defined_macros", "user_defined_filters", "jinja_environment_kwargs"];
@@ -39,7 +40,7 @@ pub fn compile(
     dag.timetable.timezone = zone(settings, &outline, source, &mut doubts)?;
     limits(&mut dag, settings, source)?;
     presentation(&mut dag, settings, source)?;
-    let spec = DagSpec { doubts, ..python_settings(settings, source)? };
+    let mut spec = DagSpec { doubts, ..python_settings(settings, source)? };
     let wanted = |callback: &str| spec.arguments.keys().any(|key| key.starts_with(callback));
     dag.callbacks = DagCallbacks {
         success: wanted("on_success"),
@@ -65,6 +66,7 @@ pub fn compile(
     let tasks = outline.link(tasks, source)?;
     dag.callbacks.sla_miss |=
         tasks.iter().any(|task| task.sla.is_some() && task.details.contains_key("email"));
+    spec.doubts.extend(doubts::idle_defaults(&outline, &tasks, at));
     dag.tasks = tasks;
     dag.groups = outline.definitions(source)?;
     dag.details.insert(spec::KEY.into(), Json::of(&spec));
@@ -140,10 +142,7 @@ fn zone_in(holder: &Node) -> Option<&Node> {
 fn timetable(dag: &mut DagDef, decided: Option<Flavor>, settings: &Node, source: &Source) -> Result<()> {
     let (flavor, zone) = (dag.airflow, dag.timetable.timezone);
     let names = ["schedule", "schedule_interval", "timetable"];
-    let given: Vec<_> = names.iter().filter_map(|name| settings.get(name)).collect();
-    if let [_, second, ..] = given[..] {
-        return second.at.refuse("give only one of schedule, schedule_interval and timetable");
-    }
+    let given = names.iter().find_map(|name| settings.get(name));
     let timetable = &mut dag.timetable;
     let date = |name| source.read(settings, &[name], |node| node.time(zone));
     timetable.start_date = date("start_date")?.or(dag.tasks.iter().filter_map(|task| task.start_date).min());
@@ -175,11 +174,16 @@ fn timetable(dag: &mut DagDef, decided: Option<Flavor>, settings: &Node, source:
         _ => trigger.schedule,
     };
     dag.assets = trigger.assets;
-    let at = &given.first().unwrap_or(&settings).at;
+    let at = &given.unwrap_or(settings).at;
     timetable.check_for(flavor).or_else(|error| at.refuse(error.to_string()))?;
+    let is_scheduled = timetable.schedule != Schedule::Never || dag.assets.is_some();
+    if let Some(param) = dag.params.iter().find(|param| param.required && is_scheduled && given.is_some()) {
+        return at
+            .refuse(format!("a scheduled run has no conf, so the param '{}' needs a default", param.name));
+    }
     // In Airflow that is an empty schedule, but EventBridge would have run it.
     let is_event_bridges =
-        given.first().is_some_and(|it| it.text().is_ok_and(|it| event_bridge::translate(it).is_some()));
+        given.is_some_and(|it| it.text().is_ok_and(|it| event_bridge::translate(it).is_some()));
     if let Some(start) = timetable.start_date.filter(|_| is_event_bridges && timetable.end_date.is_none()) {
         let undated = Timetable { start_date: None, ..timetable.clone() };
         if timetable.next(flavor, None, start).is_none() && undated.next(Flavor::V3, None, start).is_some() {
@@ -230,7 +234,7 @@ fn presentation(dag: &mut DagDef, settings: &Node, source: &Source) -> Result<()
     }
     let inherited = settings.get("default_args").and_then(|defaults| defaults.get("params"));
     let params = match (settings.get("params"), inherited) {
-        (Some(own), Some(inherited)) => Some(merge(inherited, own)),
+        (Some(own), Some(inherited)) => Some(merge(inherited, own, Keys::Free)),
         (own, inherited) => own.or(inherited).cloned(),
     };
     if let Some(params) = params.map(|params| source.expand(&params)) {

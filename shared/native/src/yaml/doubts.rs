@@ -1,25 +1,29 @@
 //! What is probably a mistake, but is no reason to refuse a file.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use leeward_core::ids::TaskIndex;
 use leeward_core::json::Json;
 use leeward_core::model::{Body, DagDef, Graph, NativeCall, TaskDef};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::document::Node;
-use super::{declares_dags, documents, names_operator, tasks_of};
+use super::document::{Entry, Node, Position};
+use super::edges::Outline;
+use super::{declares_dags, documents, keys, names_operator, tasks_of};
 use crate::arguments::{ITEM, mode_of};
-use crate::catalog::Operator;
+use crate::catalog::{OPERATORS, Operator};
 use crate::spec::{DagSpec, Fields, Source, TaskSpec};
 use crate::suggest;
-use crate::template::{self, Scene};
+use crate::template::{self, Mode, Scene, pattern};
 use crate::turn::refusal;
 
 /// A near name takes a pass over the tasks, and a template can run away, so one DAG gets no more than this.
 const PATIENCE: Duration = Duration::from_secs(5);
+const LABEL: &str = "map_index_template";
 
 #[derive(Debug)]
 pub struct Doubt {
@@ -44,7 +48,7 @@ pub async fn about(dag: &DagDef, all: &Dags<'_>) -> Vec<Doubt> {
         let (Body::Native(call), Ok(spec)) = (&task.body, TaskSpec::of(task)) else { continue };
         let mut messages = in_templates(&graph, index, call, &spec).await.unwrap_or_default();
         messages.extend(spec.sources().filter_map(|source| map_over_text(&graph, source)));
-        messages.extend(absent_elsewhere(call, all));
+        messages.extend(absent_elsewhere(call, all).into_iter().chain(conf_in_command(call, dag)));
         messages.dedup();
         let doubt =
             |message| Doubt { line: task.line, message: format!("task '{}': {message}", task.task_id) };
@@ -66,12 +70,14 @@ async fn in_templates(
             written.extend(items.iter().map(|item| (key.clone(), item.clone())));
         }
     }
+    written.extend(spec.map_index_template.iter().map(|label| (LABEL.into(), Json::of(label))));
     let has_item = spec.expand.contains_key(ITEM) || spec.expand_kwargs.is_some();
     let has_own_names = DagSpec::of(&graph.def).ok()?.custom_jinja;
 
     let (mut messages, began) = (Vec::new(), Instant::now());
     for (key, value) in written.into_iter().take_while(|_| began.elapsed() < PATIENCE) {
-        let Some(mode) = mode_of(operator, spec, &key, &value) else { continue };
+        let mode = if key == LABEL { Some(Mode::Text) } else { mode_of(operator, spec, &key, &value) };
+        let Some(mode) = mode else { continue };
         let scene = Scene::made_up(graph.clone(), task, has_item, key == "check");
         let mut found = Vec::new();
         if !has_own_names {
@@ -103,6 +109,45 @@ fn map_over_text(graph: &Graph, source: &Source) -> Option<String> {
     let TaskDef { body: Body::Native(call), .. } = graph.task(index) else { return None };
     (call.operator == "bash")
         .then(|| format!("it maps over '{task}', but the result of `bash` is text, not a list"))
+}
+
+/// Whoever triggers a DAG gives its `conf`, and through that any param with no rules.
+fn conf_in_command(call: &NativeCall, dag: &DagDef) -> Option<String> {
+    static PRINTED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"\{\{-?\s*(?:dag_run\.conf\b|params(?:\.get\(['"]|\.|\[['"])(\w+))(.*?)\}\}"#)
+    });
+    static MADE_SAFE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\|\s*(?:int|float|length)\b"));
+    let command: String = call.arguments.read::<Fields>().ok()?.get("bash_command")?.read().ok()?;
+    let is_free = |name: &str| dag.params.iter().any(|param| param.name == name && param.schema.is_none());
+    let is_open = |found: Captures| {
+        found.get(1).is_none_or(|name| is_free(name.as_str())) && !MADE_SAFE.is_match(&found[2])
+    };
+    let warning =
+        "conf goes into the shell command, so whoever triggers the DAG can run anything: pass it in `env`";
+    PRINTED.captures_iter(&command).any(is_open).then(|| warning.into())
+}
+
+/// Airflow passes over a default that no operator takes. Only Python knows what its own operators take.
+pub(super) fn idle_defaults(outline: &Outline, tasks: &[TaskDef], dag_at: &Position) -> Vec<(u32, String)> {
+    let has_python = tasks.iter().any(|task| task.body == Body::Python);
+    let is_argument = |key: &str| {
+        let of_python = keys::TASK_PYTHON_ONLY.iter().copied();
+        OPERATORS.iter().any(|it| {
+            it.kind_of(key).is_some()
+                || it.ignored().chain(it.python_only()).chain(of_python.clone()).any(|it| it == key)
+        })
+    };
+    let unknown = outline.all_defaults().filter(|(key, _)| !keys::is_task_setting(key) && !is_argument(key));
+    let doubt = |(key, entry): (&Rc<str>, &Entry)| {
+        let advice = match keys::names(keys::TASK_STRUCTURE).any(|name| name == &**key) {
+            true => "; give it to each task".into(),
+            false => suggest::hint(key, keys::names(keys::TASK)),
+        };
+        let line = if entry.key_at.file == dag_at.file { entry.key_at.line } else { dag_at.line };
+        (!has_python || !advice.is_empty())
+            .then(|| (line, format!("'{key}' in default_args has no effect{advice}")))
+    };
+    unknown.filter_map(doubt).collect()
 }
 
 /// A DAG or task that `trigger_dag` or `external_task` names outright.
@@ -259,6 +304,39 @@ mod tests {
             ),
         ] {
             assert_eq!(doubts_about(&format!("operator: {settings}")).await, wanted);
+        }
+    }
+
+    #[tokio::test]
+    async fn conf_in_a_command_is_a_doubt_unless_it_is_made_a_number() {
+        for (expression, count) in
+            [("dag_run.conf['a']", 1), ("params.region", 1), ("params.key | int", 0), ("ds", 0)]
+        {
+            let doubts =
+                doubts_about(&format!("operator: bash, bash_command: \"ls {{{{ {expression} }}}}\"")).await;
+            assert_eq!(doubts.len(), count, "{expression}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_label_is_checked_like_any_template() {
+        let mapped = "operator: http, url: a, expand: {item: [1]}, map_index_template: '{{ itme }}'";
+        assert!(doubts_about(mapped).await[0].starts_with("map_index_template: 'itme' is undefined"));
+    }
+
+    #[tokio::test]
+    async fn a_default_that_nothing_takes_is_a_doubt() {
+        let defaults = "{retrys: 1, dependencies: a, aws_conn_id: a, colour: red}";
+        let wanted = [
+            "'retrys' in default_args has no effect; did you mean 'retries'?",
+            "'dependencies' in default_args has no effect; give it to each task",
+            "'colour' in default_args has no effect",
+        ];
+        for (operator, count) in [("empty", 3), ("my.Painter", 2)] {
+            let dag =
+                dag(format!("d: {{default_args: {defaults}, tasks: {{a: {{operator: {operator}}}}}}}"), None);
+            let doubts = about(&dag, &Dags::new()).await;
+            assert_eq!(doubts.iter().map(|doubt| &doubt.message).collect::<Vec<_>>(), wanted[..count]);
         }
     }
 

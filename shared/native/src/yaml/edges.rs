@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use leeward_core::ids::TaskId;
 use leeward_core::limits;
-use leeward_core::model::{GroupDef, TaskDef};
+use leeward_core::model::{GroupDef, Role, TaskDef};
 
-use super::document::{Content, Entries, NODE_BYTES, Node, Position, Result};
-use super::{Source, keys};
+use super::document::{Content, Entries, Entry, NODE_BYTES, Node, Position, Result};
+use super::{Source, keys, layers};
 use crate::suggest;
 
 /// A task or a group, as it was written.
@@ -136,9 +136,15 @@ impl Outline {
         let of_groups = task.parents.iter().filter_map(|&group| self.groups[group].body.get("default_args"));
         let mut defaults = Entries::new();
         for layer in self.default_args.iter().chain(of_groups) {
-            defaults.extend(layer.map()?.clone());
+            layers::lay_over(&mut defaults, layer.map()?);
         }
         Ok(defaults)
+    }
+
+    /// Every entry of a `default_args`.
+    pub fn all_defaults(&self) -> impl Iterator<Item = (&Rc<str>, &Entry)> {
+        let of_groups = self.groups.iter().filter_map(|group| group.body.get("default_args"));
+        self.default_args.iter().chain(of_groups).filter_map(|layer| layer.map().ok()).flatten()
     }
 
     pub fn definitions(&self, source: &Source) -> Result<Vec<GroupDef>> {
@@ -196,12 +202,17 @@ impl Outline {
             let mut rim = |target| match target {
                 Target::Task(task) => Rc::new((vec![task], vec![task])),
                 Target::Group(group) => Rc::clone(
-                    rims.entry(group).or_insert_with(|| Rc::new(first_and_last(&members[group], &upstream))),
+                    rims.entry(group)
+                        .or_insert_with(|| Rc::new(first_and_last(&members[group], &upstream, &tasks))),
                 ),
             };
             let (earlier, later) = (rim(from), rim(to));
             if earlier.1.is_empty() {
-                return self.draft(from).at.refuse("something depends on this group, which has no tasks");
+                let (group, next) = (self.draft(from), &self.draft(to).name);
+                let lack = format!("'{next}' depends on the group '{}', which has no tasks", group.name);
+                return group
+                    .at
+                    .refuse(lack + if earlier.0.is_empty() { "" } else { " but setups and teardowns" });
             }
             source.spend(earlier.1.len() * later.0.len() * NODE_BYTES, &self.draft(to).at)?;
             later.0.iter().for_each(|&task| upstream[task].extend(&earlier.1));
@@ -215,12 +226,26 @@ impl Outline {
     }
 }
 
-/// `members` is sorted.
-fn first_and_last(members: &[usize], upstream: &[BTreeSet<usize>]) -> (Vec<usize>, Vec<usize>) {
+/// `members` is sorted. What follows a group waits for its work, and not for its teardowns.
+fn first_and_last(
+    members: &[usize],
+    upstream: &[BTreeSet<usize>],
+    tasks: &[Links],
+) -> (Vec<usize>, Vec<usize>) {
     let inside = |task: &&usize| members.binary_search(task).is_ok();
-    let followed: BTreeSet<_> = members.iter().flat_map(|&task| &upstream[task]).collect();
     let first = members.iter().filter(|&&task| !upstream[task].iter().any(|before| inside(&before)));
-    (first.copied().collect(), members.iter().filter(|task| !followed.contains(task)).copied().collect())
+    let followed: BTreeSet<_> = members.iter().flat_map(|&task| &upstream[task]).collect();
+    let mut pending: Vec<_> = members.iter().filter(|task| !followed.contains(task)).collect();
+    let (mut seen, mut last) = (BTreeSet::new(), Vec::new());
+    while let Some(&task) = pending.pop() {
+        if tasks[task].task.role.is_teardown() {
+            let work = upstream[task].iter().filter(inside).filter(|&&it| tasks[it].task.role != Role::Setup);
+            pending.extend(work.filter(|&&before| seen.insert(before)));
+        } else {
+            last.push(task);
+        }
+    }
+    (first.copied().collect(), last)
 }
 
 /// From a map by name, or from a list in which each has its name under `key`.

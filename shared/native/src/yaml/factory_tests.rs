@@ -68,10 +68,11 @@ async fn the_zone_is_the_one_beside_the_start_date_unless_the_file_is_ours() {
 #[test]
 fn a_map_is_a_params_value_unless_it_is_made_of_rules() {
     let dag = with_settings(
-        "params: {a: {type: boolean, default: false}, b: {type: s3, bucket: 1}, c: {type: string}}",
+        "params: {a: {type: boolean, default: false}, b: {type: s3, bucket: 1}, c: {default: 1}, e: {type: string}}",
     );
     let values: Vec<_> = dag.params.iter().map(|param| param.value.text()).collect();
-    assert_eq!(values, ["false", r#"{"type":"s3","bucket":1}"#, r#"{"type":"string"}"#]);
+    assert_eq!(values, ["false", r#"{"type":"s3","bucket":1}"#, r#"{"default":1}"#, "null"]);
+    assert!(dag.params[3].required);
     assert_eq!(dag.params[0].schema.as_ref().unwrap().text(), r#"{"type":"boolean"}"#);
 }
 
@@ -96,6 +97,9 @@ fn what_would_not_do_as_it_says_is_refused() {
         ("params: {a: {type: int, default: 1}}", "cannot be used"),
         ("params: {a: {type: integer, default: 1, minimun: 0}}", "did you mean 'minimum'?"),
         ("params: {a: {type: [string, null], default: a}}", "null needs quotes"),
+        ("params: {a: {type: integer}}\n  schedule: 1h", "the param 'a' needs a default"),
+        ("concurrency: 1\n  max_active_tasks: 2", "only one of max_active_tasks and concurrency"),
+        ("fail_fast: true\n  default_args: {trigger_rule: all_done}", "with fail_fast"),
         ("tags: [a,\n  catchup: false", "not valid YAML"),
     ] {
         let errors = compile(format!("d:\n  {settings}\n{BY_PATH}"), None).errors;

@@ -151,6 +151,34 @@ pub fn is_callback(key: &str, callbacks: &[&str]) -> bool {
     callbacks.contains(&key.strip_suffix("_name").or(key.strip_suffix("_file")).unwrap_or(key))
 }
 
+const SYNONYMS: [&[&str]; 8] = [
+    &["schedule", "schedule_interval", "timetable"],
+    &["max_active_tasks", "concurrency"],
+    &["dagrun_timeout", "dagrun_timeout_sec"],
+    &["fail_fast", "fail_stop"],
+    &["retry_delay", "retry_delay_sec"],
+    &["execution_timeout", "execution_timeout_secs"],
+    &["sla", "sla_secs"],
+    &["max_active_tis_per_dag", "task_concurrency"],
+];
+
+/// The keys that give the same setting in another way.
+pub fn other_names(key: &str) -> Vec<String> {
+    let is_function = |name: &&str| name.ends_with("_callback") || *name == "python_callable";
+    if let Some(function) = key.strip_suffix("_name").or(key.strip_suffix("_file")).filter(is_function) {
+        return vec![function.into()];
+    }
+    if is_function(&key) {
+        return vec![format!("{key}_name"), format!("{key}_file")];
+    }
+    let names = SYNONYMS.into_iter().find(|names| names.contains(&key)).unwrap_or_default();
+    names.iter().filter(|&&name| name != key).map(|&name| name.into()).collect()
+}
+
+pub fn is_task_setting(key: &str) -> bool {
+    names(TASK).any(|name| name == key) || is_callback(key, TASK_CALLBACKS)
+}
+
 pub fn refuse_unknown(
     entries: &Entries,
     known: impl Iterator<Item = &'static str> + Clone,

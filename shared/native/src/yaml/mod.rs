@@ -9,6 +9,7 @@ mod event_bridge;
 #[cfg(test)]
 mod factory_tests;
 mod keys;
+mod layers;
 mod operator;
 mod params;
 mod schedule;
@@ -29,7 +30,8 @@ use leeward_core::model::{Body, DagDef, Flavor, TaskCallbacks, TaskDef};
 use leeward_engine::runner::ImportError;
 use regex::bytes::Regex;
 
-use self::document::{Content, Entries, Entry, LARGEST_EXPANSION, Node, Position, Problem, Result};
+use self::document::{Content, Entry, LARGEST_EXPANSION, Node, Position, Problem, Result};
+use self::layers::{Keys, merge};
 pub use self::schema::schema;
 use crate::catalog::OPERATORS;
 use crate::spec::{DagSpec, TaskSpec};
@@ -156,7 +158,7 @@ impl Source<'_> {
         let mut defaults = self.folder_defaults()?;
         defaults.extend(document.get("default").cloned());
         let defaults = defaults.iter().try_fold(None, |under: Option<Node>, over| {
-            over.map().map(|_| Some(under.map_or(over.clone(), |under| merge(over, &under))))
+            over.map().map(|_| Some(under.map_or(over.clone(), |under| merge(over, &under, Keys::Settings))))
         })?;
         let mut dags = Vec::new();
         for (id, Entry { key_at, value, .. }) in document.map()? {
@@ -172,7 +174,8 @@ impl Source<'_> {
             if value.get("tasks").is_none() && suggest::nearest(id, ["default"]).is_some() {
                 return key_at.refuse(format!("'{id}' has no tasks; did you mean 'default'?"));
             }
-            let settings = defaults.as_ref().map_or(value.clone(), |defaults| merge(value, defaults));
+            let settings =
+                defaults.as_ref().map_or(value.clone(), |defaults| merge(value, defaults, Keys::Settings));
             self.spend(settings.bytes, key_at)?;
             let mut further = Vec::new();
             dags.push(dag::compile(
@@ -263,6 +266,10 @@ impl Source<'_> {
         let Some((name, node)) = names.iter().find_map(|name| Some((name, settings.get(name)?))) else {
             return Ok(None);
         };
+        let others = if names.len() > 1 { keys::other_names(name) } else { Vec::new() };
+        if let Some((other, second)) = others.iter().find_map(|other| Some((other, settings.get(other)?))) {
+            return second.at.refuse(format!("give only one of {name} and {other}"));
+        }
         read(&self.expand(node)).map(Some).map_err(|problem| problem.about(name))
     }
 
@@ -280,34 +287,4 @@ impl Problem {
     fn about(self, subject: &str) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
-}
-
-/// Maps are merged key by key, at any depth; anything else in `over` wins whole.
-fn merge(over: &Node, under: &Node) -> Node {
-    let (Content::Map(upper), Content::Map(lower)) = (&*over.content, &*under.content) else {
-        return over.clone();
-    };
-    let mut entries: Entries = upper.clone();
-    for (key, entry) in lower {
-        match entries.get_mut(key) {
-            // Half of one date or length of time and half of another is neither.
-            Some(own) if own.value.class().is_some() || (own.value.span().is_ok() && !own.value.is_off()) => {
-            }
-            Some(own) if &**key == "tasks" => own.value = merge(&by_id(&own.value), &by_id(&entry.value)),
-            Some(own) => own.value = merge(&own.value, &entry.value),
-            None => drop(entries.insert(key.clone(), entry.clone())),
-        }
-    }
-    Node::new(over.at.clone(), Content::Map(entries))
-}
-
-/// A list of tasks as a map, so that `default` can give part of a task. A faulty list is left to be reported.
-fn by_id(tasks: &Node) -> Node {
-    let entry = |task: &Node| {
-        let id = task.get("task_id")?;
-        Some((id.text().ok()?.into(), Entry::new(id.at.clone(), task.clone())))
-    };
-    let entries: Entries = tasks.one_or_many().iter().filter_map(entry).collect();
-    let is_whole = tasks.is_list() && entries.len() == tasks.one_or_many().len();
-    if is_whole { Node::new(tasks.at.clone(), Content::Map(entries)) } else { tasks.clone() }
 }

@@ -118,6 +118,9 @@ impl Call<'_> {
         let passed_over =
             || operator.ignored().chain(operator.python_only()).chain(keys::TASK_PYTHON_ONLY.iter().copied());
         match operator.kind_of(key) {
+            None if keys::is_task_setting(key) => {
+                entry.key_at.refuse(format!("'{key}' is the same for every instance, and cannot be mapped"))
+            }
             None if !passed_over().any(|name| name == key) => {
                 let general = keys::names(keys::TASK)
                     .chain(keys::names(keys::TASK_STRUCTURE))
@@ -193,6 +196,9 @@ impl Call<'_> {
             self.links.after.extend(targets);
         }
         let task = &mut self.links.task;
+        let fields: Vec<_> =
+            operator.keys().filter(|(_, kind, _)| kind.is_rendered()).map(|key| key.0).collect();
+        task.details.insert("template_fields".into(), Json::of(&fields));
         let idle =
             operator.name == "empty" && task.outlets.is_empty() && task.callbacks == TaskCallbacks::default();
         task.body = if idle {

@@ -19,10 +19,9 @@ fn has_rules(node: &Node) -> bool {
     let (None, Ok(entries)) = (node.class(), node.map()) else { return node.class() == Some("Param") };
     let is_type = |name: &Node| name.is_null() || name.text().is_ok_and(|name| TYPES.contains(&name));
     let has_type = node.get("type").is_some_and(|names| names.one_or_many().iter().all(is_type));
-    let has_only_rules =
-        entries.len() > 1 && entries.keys().all(|key| keywords().any(|known| known == &**key));
+    let has_only_rules = entries.keys().all(|key| keywords().any(|known| known == &**key));
     let has_default = entries.contains_key("default");
-    has_type && has_default || has_only_rules && (has_type || has_default)
+    has_type && (has_default || has_only_rules) || has_default && has_only_rules && entries.len() > 1
 }
 
 pub fn read(name: &str, node: &Node) -> Result<Param> {

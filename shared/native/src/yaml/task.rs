@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 
 use super::document::{Content, Node, Result};
 use super::edges::{Draft, Links, Outline};
-use super::{Source, assets, keys, operator, params};
+use super::{Source, assets, keys, layers, operator, params};
 use crate::spec::{self, TaskSpec};
 use crate::suggest;
 
@@ -31,37 +31,24 @@ pub fn compile(draft: &Draft, around: &Surroundings) -> Result<Links> {
         }
     }
     let mut defaults = around.outline.defaults_of(draft)?;
-    // A default gives way to the task's own setting under any of its names.
-    let family = |key: &str| {
-        ["_secs", "_sec", "_name", "_file"]
-            .iter()
-            .find_map(|ending| key.strip_suffix(ending))
-            .map(String::from)
-    };
-    let is_setting = |key: &str| {
-        keys::names(keys::TASK).any(|name| name == key) || keys::is_callback(key, keys::TASK_CALLBACKS)
-    };
-    let taken: Vec<_> = own
-        .keys()
-        .filter(|key| !defaults.is_empty() && is_setting(key))
-        .map(|key| family(key).unwrap_or(key.to_string()))
-        .collect();
-    defaults
-        .retain(|key, _| !own.contains_key(key) && !taken.contains(&family(key).unwrap_or(key.to_string())));
     source.spend(defaults.values().map(|entry| entry.value.bytes).sum(), &draft.at)?;
-    let settings =
-        Node::new(draft.at.clone(), Content::Map(defaults.clone().into_iter().chain(own.clone()).collect()));
+    let mut settings = defaults.clone();
+    layers::lay_over(&mut settings, &own);
+    defaults
+        .retain(|key, _| settings.contains_key(key) && !own.contains_key(key) && !keys::is_task_setting(key));
+    let settings = Node::new(draft.at.clone(), Content::Map(settings));
 
     let mut task =
         TaskDef { task_id: draft.id.as_str().into(), line: Some(draft.at.line), ..TaskDef::default() };
     task.group = draft.parents.last().map(|&group| around.outline.groups[group].id.as_str().into());
-    when(&mut task, &settings, around)?;
+    when(&mut task, &settings, draft, around)?;
     limits(&mut task, &settings, source)?;
     presentation(&mut task, &settings, source)?;
     let spec = reactions(&mut task, &settings, source)?;
     let links = Links { task, before: Vec::new(), after: Vec::new() };
-    own.retain(|key, _| !is_setting(key) && !keys::names(keys::TASK_STRUCTURE).any(|name| name == &**key));
-    defaults.retain(|key, _| !is_setting(key));
+    own.retain(|key, _| {
+        !keys::is_task_setting(key) && !keys::names(keys::TASK_STRUCTURE).any(|name| name == &**key)
+    });
     let (mut links, spec) = operator::Call { draft, around, own, defaults, links, spec }.compile()?;
     links.task.details.insert(spec::KEY.into(), Json::of(&spec));
     Ok(links)
@@ -74,7 +61,7 @@ fn choice<'a, T: DeserializeOwned>(node: &Node, names: impl IntoIterator<Item = 
         .or_else(|_| node.at.refuse(format!("unknown value '{text}'{}", suggest::hint(text, names))))
 }
 
-fn when(task: &mut TaskDef, settings: &Node, around: &Surroundings) -> Result<()> {
+fn when(task: &mut TaskDef, settings: &Node, draft: &Draft, around: &Surroundings) -> Result<()> {
     let source = around.source;
     let flag = |name| source.read(settings, &[name], Node::flag).map(|flag| flag == Some(true));
     task.role = match (flag("is_setup")?, flag("is_teardown")?) {
@@ -87,6 +74,16 @@ fn when(task: &mut TaskDef, settings: &Node, around: &Surroundings) -> Result<()
         .read(settings, &["trigger_rule"], |node| choice(node, TriggerRule::iter().map(<&str>::from)))?;
     task.trigger_rule =
         if task.role.is_teardown() { TriggerRule::AllDoneSetupSuccess } else { rule.unwrap_or_default() };
+    if let Some(own) = draft.body.get("trigger_rule").filter(|_| rule != Some(task.trigger_rule)) {
+        return own.at.refuse("a teardown always has the trigger rule all_done_setup_success");
+    }
+    let waits_for_success =
+        [TriggerRule::AllSuccess, TriggerRule::AllDoneSetupSuccess].contains(&task.trigger_rule);
+    if let Some(given) = settings.get("trigger_rule").filter(|_| around.dag.fail_fast && !waits_for_success) {
+        return given
+            .at
+            .refuse("with fail_fast, only a teardown runs after a failure: remove this trigger rule");
+    }
     task.wait_for_downstream = flag("wait_for_downstream")?;
     task.depends_on_past = flag("depends_on_past")? || task.wait_for_downstream;
     let zone = source.read(settings, &["timezone"], Node::zone)?.unwrap_or(around.dag.timetable.timezone);

@@ -95,6 +95,26 @@ d:
 }
 
 #[test]
+fn what_follows_a_group_waits_for_its_work_and_not_its_teardowns() {
+    let text = "
+d:
+  task_groups: {g: {prefix_group_id: false}}
+  tasks:
+    up: {operator: empty, task_group_name: g, is_setup: true}
+    work: {operator: empty, task_group_name: g, dependencies: up}
+    down: {operator: empty, task_group_name: g, is_teardown: true, dependencies: [up, work]}
+    last: {operator: empty, task_group_name: g, is_teardown: true, dependencies: down}
+    next: {operator: empty, dependencies: g}
+";
+    assert_eq!(edges(&dag(text, None)), ["up>work", "up>down", "work>down", "down>last", "work>next"]);
+    let idle = text.replace("task_group_name: g, dependencies: up", "dependencies: up");
+    assert!(error(idle).contains("'next' depends on the group 'g', which has no tasks but setups"));
+    assert!(
+        error(text.replace("dependencies: down", "trigger_rule: one_failed")).contains("a teardown always")
+    );
+}
+
+#[test]
 fn a_map_depends_on_what_it_is_mapped_over() {
     for reference in ["a.output", "+a", "XComArg(a)"] {
         let task = format!("    b: {{operator: bash, expand: {{bash_command: [x, y], env: '{reference}'}}}}");

@@ -83,6 +83,58 @@ def test_callables_operators_mapping_and_callbacks(home):
     assert noted.json()["value"] == "native"
 
 
+CHOOSY = """
+    from airflow.providers.standard.operators.bash import BashOperator
+    from airflow.sdk import Asset, task
+
+    class Rollback(BashOperator):
+        def __init__(self, **kwargs):
+            super().__init__(trigger_rule="one_failed", **kwargs)
+
+    class Dogged(BashOperator):
+        def __init__(self, retries=2, **kwargs):
+            super().__init__(retries=retries, outlets=[Asset("dogged_UNIQUE")], **kwargs)
+
+    @task.branch(retries=4)
+    def pick():
+        return "left"
+
+    def owner(dag):
+        return repr((dag.default_args["owner"], dag.default_args["retry_delay"].seconds))
+
+    def choose():
+        return "right"
+"""
+
+
+def test_what_a_class_or_decorator_chooses_reaches_the_engine(home):
+    dag = """
+        choosy_UNIQUE:
+          default_args: {trigger_rule: none_failed, retry_delay: 1s, owner: data, bash_command: "true"}
+          tasks:
+            dogged: {operator: choosy.Dogged, bash_command: "test {{ ti.try_number }} = 2"}
+            told: {operator: choosy.Dogged, retries: 0, executor_config: {pools: {default_pool: 2}}}
+            mapped: {operator: choosy.Rollback, dependencies: told, expand: {env: [{A: b}]}}
+            rollback: {operator: choosy.Rollback, dependencies: told}
+            pick: {decorator: airflow.sdk.task, python_callable: choosy.pick}
+            left: {operator: bash, dependencies: pick, executor_config: {pools: {default_pool: 3}}}
+            other: {operator: empty, dependencies: pick}
+            choose: {decorator: airflow.sdk.task.branch, python_callable: choosy.choose}
+            right: {operator: python, python_callable: choosy.owner, dependencies: choose}
+            wrong: {operator: empty, dependencies: choose}
+            last: {decorator: airflow.sdk.teardown, python_callable: choosy.choose, dependencies: right}
+    """
+    home.deploy({"dags/choosy.yaml": dag, "dags/choosy.py": CHOOSY})
+    run = home.api.trigger(home.id("choosy")).wait()
+    skipped = {name for name, state in run.states().items() if state == "skipped"}
+    assert (skipped, run.xcom("right")) == ({"rollback", "other", "wrong"}, "('data', 1)")
+    tasks = {task["task_id"]: task for task in home.api.get(f"dags/{home.id('choosy')}/tasks")["tasks"]}
+    assert [tasks[name]["retries"] for name in ("dogged", "told", "pick", "right")] == [2, 0, 4, 0]
+    assert [tasks[name]["pool_slots"] for name in ("told", "left")] == [2, 3]
+    assert [tasks[name]["trigger_rule"] for name in ("right", "last")] == ["none_failed", "all_done_setup_success"]
+    assert len(home.api.get("assets/events", source_dag_id=home.id("choosy"))["asset_events"]) == 2
+
+
 def test_a_wrong_path_or_argument_is_an_error_of_the_file(project):
     dags = """
         path:

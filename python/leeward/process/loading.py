@@ -27,7 +27,7 @@ _COMMENT = re.compile("#.*")
 
 
 def load(file: str, definitions: list[Any]) -> dict[str, Any]:
-    """`definitions` are those of a YAML file, which only need to be tried."""
+    """`definitions` are those of a YAML file, which only need to be tried and completed."""
     sources = dag_file.enter_project({})
     inputs = _Inputs()
     inputs.watch(host.settings["plugins_folder"])
@@ -62,7 +62,7 @@ def load(file: str, definitions: list[Any]) -> dict[str, Any]:
 def _tried(definition: dict[str, Any]) -> dict[str, Any]:
     from leeward import yaml_tasks
 
-    yaml_tasks.build(definition)
+    yaml_tasks.build(definition, complete=True)
     return definition
 
 

@@ -10,12 +10,14 @@ from airflow.sdk import DAG, Param, TaskGroup, timezone
 from airflow.utils.module_loading import import_string
 from leeward import flavor, host
 from leeward.capture import DefinitionError
+from leeward.yaml_tasks import settings
 from leeward.yaml_tasks.names import NAMES
 from leeward.yaml_tasks.objects import Objects, moment, seconds
 from leeward.yaml_tasks.task import build_task
 
 
-def build(definition: dict[str, Any]) -> DAG:
+def build(definition: dict[str, Any], *, complete: bool = False) -> DAG:
+    """With `complete`, `definition` gains the settings that its Python operators choose for themselves."""
     flavor.evidence = flavor.Evidence()
     flavor.note(2 if definition["airflow"] == "v2" else 3)
     path = os.path.join(host.settings["root"], definition["file"])
@@ -28,6 +30,8 @@ def build(definition: dict[str, Any]) -> DAG:
         task = tasks[task_id]
         try:
             built = build_task(task, groups[task.get("group")], objects)
+            if complete and "body" not in task:
+                settings.adopt(task, built)
         except Exception as error:
             message = f"task {task_id!r}: {type(error).__name__}: {error}"
             if isinstance(error, ModuleNotFoundError) and str(error) == f"No module named {error.name!r}":
@@ -35,6 +39,7 @@ def build(definition: dict[str, Any]) -> DAG:
             raise DefinitionError(message, task.get("line")) from error
         built.set_upstream([dag.task_dict[name] for name in task.get("upstream", ())])
         objects.tasks[task_id] = built
+    dag.default_args = objects.make(definition["details"]["yaml"].get("default_args", {}))
     return dag
 
 

@@ -6,25 +6,17 @@ import json
 from typing import Any
 
 from airflow.exceptions import AirflowFailException
-from airflow.sdk import Asset, AssetAlias, BaseOperator, TaskGroup, Variable
+from airflow.sdk import BaseOperator, TaskGroup, Variable
+from airflow.sdk import task as plain_task
+from airflow.sdk.bases.decorator import Task
 from airflow.sdk.bases.operator_meta import accepted_arguments
 from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
 from airflow.sdk.definitions.mappedoperator import OperatorPartial
 from airflow.utils.module_loading import import_string
 from leeward.signatures import parameters_of
-from leeward.yaml_tasks.objects import Objects, moment, seconds
+from leeward.yaml_tasks import settings
+from leeward.yaml_tasks.objects import Objects, seconds
 
-_SAME_NAMES = (
-    "owner",
-    "queue",
-    "depends_on_past",
-    "wait_for_downstream",
-    "priority_weight",
-    "weight_rule",
-    "trigger_rule",
-    "max_active_tis_per_dag",
-    "max_active_tis_per_dagrun",
-)
 # The engine gives lengths of time as seconds.
 _NATIVE_SPANS = ("execution_delta", "delta", "time_to_wait")
 
@@ -50,7 +42,7 @@ class _PartialNativeTask(OperatorPartial):
 
 def build_task(task: dict[str, Any], group: TaskGroup, objects: Objects) -> Any:
     spec, body = task["details"]["yaml"], task.get("body")
-    common = {**_settings(task, spec, objects), "dag": group.dag, "task_group": group}
+    common = {**settings.arguments_of(task, objects), "dag": group.dag, "task_group": group}
     common["task_id"] = task["task_id"].removeprefix(group.child_id(""))
     arguments = objects.arguments(spec.get("arguments", {}))
     if body is None:
@@ -63,38 +55,6 @@ def build_task(task: dict[str, Any], group: TaskGroup, objects: Objects) -> Any:
     elif role:
         built.as_teardown(on_failure_fail_dagrun=role["teardown"]["fails_run"])
     return built
-
-
-def _settings(task: dict[str, Any], spec: dict[str, Any], objects: Objects) -> dict[str, Any]:
-    retry, details = task.get("retry", {}), task["details"]
-    pool: dict[str, Any] = next(iter(task.get("pools", ())), {})
-    settings = {
-        **{name: task.get(name) for name in _SAME_NAMES},
-        **{name: details.get(name) for name in ("params", "email", "doc_md")},
-        **{name: [_asset(asset) for asset in task.get(name, ())] or None for name in ("inlets", "outlets")},
-        "retries": retry.get("retries", 0),
-        "retry_delay": seconds(retry.get("delay")),
-        "retry_exponential_backoff": retry.get("backoff"),
-        "max_retry_delay": seconds(retry.get("max_delay")),
-        "execution_timeout": seconds(task.get("execution_timeout")),
-        "start_date": moment(task.get("start_date")),
-        "end_date": moment(task.get("end_date")),
-        "pool": pool.get("pool"),
-        "pool_slots": pool.get("slots"),
-        "do_xcom_push": False if spec.get("discards_result") else None,
-        "multiple_outputs": spec.get("multiple_outputs"),
-        "map_index_template": spec.get("map_index_template"),
-        "default_args": objects.arguments(spec.get("default_args", {})) or None,
-    }
-    if details.get("email"):
-        settings.update({name: spec.get(name, False) for name in ("email_on_failure", "email_on_retry")})
-    return {name: value for name, value in settings.items() if value is not None}
-
-
-def _asset(asset: dict[str, Any]) -> Any:
-    if asset["is_alias"]:
-        return AssetAlias(asset["name"])
-    return Asset(asset["name"], asset["uri"], group=asset["group"], extra=asset["extra"])
 
 
 def _native_task(spec: dict[str, Any], body: Any, common: dict[str, Any], objects: Objects) -> Any:
@@ -127,8 +87,17 @@ def _python_task(spec: dict[str, Any], arguments: dict[str, Any], objects: Objec
         value = Variable.get(wanted["variable"], default=None)
         if value is not None:
             arguments[wanted["attribute"]] = value
-    maker = import_string(spec["class"])
-    return (_decorated if spec.get("decorator") else _operator)(maker, spec, arguments, objects)
+    if spec.get("decorator"):
+        return _decorated(_decorator(spec["class"]), spec, arguments, objects)
+    return _operator(import_string(spec["class"]), spec, arguments, objects)
+
+
+def _decorator(path: str) -> Any:
+    owner, _, name = path.rpartition(".")
+    if owner.startswith("airflow.") and owner.endswith(".task"):
+        return getattr(import_string(owner), name)
+    # The definition already has the role that these two give.
+    return plain_task if owner.startswith("airflow.") and name in ("setup", "teardown") else import_string(path)
 
 
 def _operator(operator_class: Any, spec: dict[str, Any], arguments: dict[str, Any], objects: Objects) -> Any:
@@ -143,12 +112,13 @@ def _operator(operator_class: Any, spec: dict[str, Any], arguments: dict[str, An
 def _decorated(decorator: Any, spec: dict[str, Any], arguments: dict[str, Any], objects: Objects) -> Any:
     if "python_callable" not in arguments:
         raise TypeError("a decorator needs python_callable, or python_callable_name and python_callable_file")
-    function = arguments.pop("python_callable")
-    function = getattr(function, "function", function)
+    given = arguments.pop("python_callable")
+    function, earlier = (given.function, given.kwargs) if isinstance(given, Task) else (given, {})
     own = parameters_of(function).keywords.difference(("dag", "task_id", "params"))
     positional = arguments.pop("op_args", None) or ()
     named = {**(arguments.pop("op_kwargs", None) or {}), **{name: arguments.pop(name) for name in own & set(arguments)}}
-    decorated = decorator(function, **arguments)
+    keeps_its_own = isinstance(given, Task) and decorator is plain_task
+    decorated = given.override(**arguments) if keeps_its_own else decorator(function, **{**earlier, **arguments})
     if "expand" in spec or "expand_kwargs" in spec:
         return _expand(decorated.partial(**named), spec, objects).operator
     return decorated(*positional, **named).operator

@@ -32,6 +32,8 @@ pub struct DagSpec {
     pub doubts: Vec<(u32, String)>,
     /// Arguments of `DAG` that only Python can make: callbacks, macros and filters.
     pub arguments: Fields,
+    /// For Python code that looks at `dag.default_args`. Each task has its share already.
+    pub default_args: Fields,
 }
 
 impl DagSpec {
@@ -53,6 +55,9 @@ pub struct TaskSpec {
     pub arguments: Fields,
     /// For Python: defaults that apply only if the operator takes them.
     pub default_args: Fields,
+    /// For Python: the settings that the task gives, and those that its defaults give. The rest are its class's to choose.
+    pub own_settings: Vec<String>,
+    pub default_settings: Vec<String>,
     /// The product of these, with the last varying fastest.
     pub expand: IndexMap<String, Source>,
     pub expand_kwargs: Option<Source>,

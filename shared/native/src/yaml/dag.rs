@@ -8,10 +8,12 @@ use leeward_core::model::{DagCallbacks, DagDef, Flavor, Graph};
 use leeward_core::schedule::{Schedule, Timetable, Zone};
 use leeward_core::time::Span;
 
-use super::document::{Node, Position, Problem, Result};
+use super::document::{Entry, Node, Position, Problem, Result};
 use super::edges::{Draft, Outline};
 use super::layers::{Keys, merge};
+use super::typing::timedelta;
 use super::{Source, doubts, event_bridge, keys, params, schedule, task};
+use crate::catalog::Kind;
 use crate::spec::{self, DagSpec, Fields};
 
 const JINJA_SETTINGS: [&str; 3] = ["user_defined_macros", "user_defined_filters", "jinja_environment_kwargs"];
@@ -276,6 +278,21 @@ fn python_settings(settings: &Node, source: &Source) -> Result<DagSpec> {
             .read(settings, &["render_template_as_native_obj"], Node::flag)?
             .unwrap_or(false),
         arguments,
+        default_args: plain_defaults(settings),
         ..DagSpec::default()
     })
+}
+
+/// Those that Python can make with no import. A mistake in one is found where a task takes it.
+fn plain_defaults(settings: &Node) -> Fields {
+    let entries = settings.get("default_args").and_then(|defaults| defaults.map().ok()).into_iter().flatten();
+    let each = entries.filter_map(|(key, Entry { value, .. })| {
+        let is_span = keys::TASK.iter().any(|&(name, kind, _)| name == &**key && kind == Kind::Duration);
+        let made = match is_span {
+            true => timedelta(value.span().ok()?),
+            false => value.json(true).ok().filter(|_| !value.holds_object() && !key.contains("_callback"))?,
+        };
+        Some((key.to_string(), made))
+    });
+    each.collect()
 }

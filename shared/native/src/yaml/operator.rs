@@ -12,6 +12,7 @@ use super::document::{Entries, Entry, Node, Result};
 use super::edges::{Draft, Links, Target};
 use super::keys;
 use super::task::Surroundings;
+use super::typing::timedelta;
 use crate::arguments::ITEM;
 use crate::catalog::{Kind, OPERATORS, Operator};
 use crate::spec::{Fields, Source, TaskSpec};
@@ -323,7 +324,7 @@ fn for_python(key: &str, node: &Node) -> Result<Json> {
         ("execution_delta" | "delta", Some(span))
             if key != "delta" || node.text()?.parse::<f64>().is_err() =>
         {
-            Ok(Json::of(&json!({ "__type__": "datetime.timedelta", "seconds": span })))
+            Ok(timedelta(span))
         }
         ("poke_interval", Some(span)) => Ok(Json::of(&span)),
         ("bash_command", _) if !node.holds_object() => node.argument(Kind::Text),

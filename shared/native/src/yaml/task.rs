@@ -1,14 +1,16 @@
 //! Compiles the settings that every task has.
 
+use std::num::NonZeroU32;
+
 use indexmap::IndexMap;
 use leeward_core::json::Json;
-use leeward_core::model::{DagDef, PoolClaim, Retry, Role, TaskCallbacks, TaskDef};
+use leeward_core::model::{Body, DagDef, PoolClaim, Retry, Role, TaskCallbacks, TaskDef};
 use leeward_core::state::TriggerRule;
 use leeward_core::time::Span;
 use serde::de::DeserializeOwned;
 use strum::IntoEnumIterator;
 
-use super::document::{Content, Node, Result};
+use super::document::{Content, Entries, Node, Result};
 use super::edges::{Draft, Links, Outline};
 use super::{Source, assets, keys, layers, operator, params};
 use crate::spec::{self, TaskSpec};
@@ -32,6 +34,7 @@ pub fn compile(draft: &Draft, around: &Surroundings) -> Result<Links> {
     }
     let mut defaults = around.outline.defaults_of(draft)?;
     source.spend(defaults.values().map(|entry| entry.value.bytes).sum(), &draft.at)?;
+    let (own_settings, default_settings) = (setting_names(&own), setting_names(&defaults));
     let mut settings = defaults.clone();
     layers::lay_over(&mut settings, &own);
     defaults
@@ -49,9 +52,17 @@ pub fn compile(draft: &Draft, around: &Surroundings) -> Result<Links> {
     own.retain(|key, _| {
         !keys::is_task_setting(key) && !keys::names(keys::TASK_STRUCTURE).any(|name| name == &**key)
     });
-    let (mut links, spec) = operator::Call { draft, around, own, defaults, links, spec }.compile()?;
+    let (mut links, mut spec) = operator::Call { draft, around, own, defaults, links, spec }.compile()?;
+    if links.task.body == Body::Python {
+        (spec.own_settings, spec.default_settings) = (own_settings, default_settings);
+    }
     links.task.details.insert(spec::KEY.into(), Json::of(&spec));
     Ok(links)
+}
+
+fn setting_names(entries: &Entries) -> Vec<String> {
+    let given = entries.keys().filter(|key| keys::is_task_setting(key));
+    given.flat_map(|key| keys::other_names(key).into_iter().chain([key.to_string()])).collect()
 }
 
 fn choice<'a, T: DeserializeOwned>(node: &Node, names: impl IntoIterator<Item = &'a str>) -> Result<T> {
@@ -64,12 +75,15 @@ fn choice<'a, T: DeserializeOwned>(node: &Node, names: impl IntoIterator<Item = 
 fn when(task: &mut TaskDef, settings: &Node, draft: &Draft, around: &Surroundings) -> Result<()> {
     let source = around.source;
     let flag = |name| source.read(settings, &[name], Node::flag).map(|flag| flag == Some(true));
-    task.role = match (flag("is_setup")?, flag("is_teardown")?) {
-        (true, true) => return settings.at.refuse("a task cannot be both a setup and a teardown"),
-        (true, false) => Role::Setup,
-        (false, true) => Role::Teardown { fails_run: flag("on_failure_fail_dagrun")? },
-        (false, false) => Role::Work,
-    };
+    let decorator = source.text(&draft.body, &["decorator"])?.filter(|path| path.starts_with("airflow."));
+    let is_marked = |ending| decorator.as_ref().is_some_and(|path| path.ends_with(ending));
+    task.role =
+        match (flag("is_setup")? || is_marked(".setup"), flag("is_teardown")? || is_marked(".teardown")) {
+            (true, true) => return settings.at.refuse("a task cannot be both a setup and a teardown"),
+            (true, false) => Role::Setup,
+            (false, true) => Role::Teardown { fails_run: flag("on_failure_fail_dagrun")? },
+            (false, false) => Role::Work,
+        };
     let rule = source
         .read(settings, &["trigger_rule"], |node| choice(node, TriggerRule::iter().map(<&str>::from)))?;
     task.trigger_rule =
@@ -115,8 +129,7 @@ fn limits(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
         .or(configured_span("default_task_execution_timeout"));
     task.sla = span(&["sla", "sla_secs"])?;
     let pool = source.text(settings, &["pool"])?.unwrap_or_else(|| "default_pool".into());
-    let slots =
-        source.read(settings, &["pool_slots"], Node::number::<std::num::NonZeroU32>)?.map_or(1, u32::from);
+    let slots = source.read(settings, &["pool_slots"], Node::number::<NonZeroU32>)?.map_or(1, u32::from);
     if (&*pool, slots) != ("default_pool", 1) {
         task.pools.push(PoolClaim { pool: pool.into(), slots });
     }
@@ -129,7 +142,13 @@ fn limits(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
     task.queue = source.text(settings, &["queue"])?.filter(|queue| queue != "default");
     if let Some(config) = settings.get("executor_config") {
         task.reuse_process = source.read(config, &["reuse_process"], Node::flag)?.unwrap_or(false);
-        task.details.insert("executor_config".into(), config.json(false)?);
+        task.queue = source.text(config, &["queue"])?.or(task.queue.take());
+        for (pool, slots) in config.get("pools").map(Node::map).transpose()?.into_iter().flatten() {
+            task.pools.retain(|claim| *claim.pool != **pool);
+            task.pools
+                .push(PoolClaim { pool: (&**pool).into(), slots: slots.value.number::<NonZeroU32>()?.get() });
+        }
+        task.details.insert("executor_config".into(), source.expand(config).json(false)?);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use leeward_core::json::Json;
 use leeward_core::schedule::Zone;
+use leeward_core::time::Span;
 use serde_json::{Value, json};
 
 use super::document::{Content, Entries, Entry, Node, Result};
@@ -97,6 +98,10 @@ fn key(text: &str, entry: &Entry) -> Result<Value> {
     let is_word = text.starts_with('$') || ["on", "off", "yes", "no"].contains(&&*text.to_lowercase());
     let written = Content::Scalar { text: text.into(), plain: entry.key_is_plain && !is_word };
     Node::new(entry.key_at.clone(), written).value(true)
+}
+
+pub fn timedelta(span: Span) -> Json {
+    Json::of(&json!({ TYPE: "datetime.timedelta", "seconds": span }))
 }
 
 fn built_in(class: &str, argument: Value) -> Value {

@@ -81,10 +81,14 @@ fn about(name: &str, fault: Fault) -> Fault {
     }
 }
 
+/// The value's text, if it is one that begins as an object or a list does.
+pub fn text_like_json(value: &Json) -> Option<String> {
+    value.read::<String>().ok().filter(|text| text.trim_start().starts_with(['{', '[']))
+}
+
 /// Text that was written to look like an object or a list must be one, or it would be sent as text.
 fn check_json(name: &str, rendered: &Json) -> anyhow::Result<()> {
-    let text = rendered.read::<String>().ok().filter(|text| text.trim_start().starts_with(['{', '[']));
-    match text.map(|text| Json::parse(&text)) {
+    match text_like_json(rendered).map(|text| Json::parse(&text)) {
         Some(Err(error)) => {
             bail!("{name} is not valid JSON ({error}); write it as a map, which needs no quoting")
         }

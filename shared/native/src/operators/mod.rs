@@ -25,6 +25,7 @@ use serde_json::{Map, Value};
 pub use self::alert::alert;
 pub use self::waits::{after_wait, end_of_try};
 use crate::Workplace;
+use crate::arguments::text_like_json;
 use crate::spec::Fields;
 use crate::template::Scene;
 
@@ -93,8 +94,7 @@ fn json_or_text(text: &str) -> Json {
 
 /// The JSON to send for a payload. Text that holds an object or a list is that JSON already.
 fn json_body(payload: &Json) -> String {
-    let is_json = |text: &String| text.trim_start().starts_with(['{', '[']) && Json::parse(text).is_ok();
-    payload.read().ok().filter(is_json).unwrap_or_else(|| payload.text().into())
+    text_like_json(payload).filter(|text| Json::parse(text).is_ok()).unwrap_or_else(|| payload.text().into())
 }
 
 #[derive(Deserialize)]

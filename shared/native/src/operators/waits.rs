@@ -85,13 +85,14 @@ pub fn end_of_try(spec: &TaskSpec, job: &Job) -> Option<Time> {
 
 /// `None` if the operator must look again.
 pub fn after_wait(call: &NativeCall, cause: &Cause, spec: &TaskSpec, job: &Job) -> Result<Option<RawReport>> {
-    let patience = Patience::take(&mut call.arguments.read()?)?;
+    let mut arguments = call.arguments.read()?;
+    let patience = Patience::take(&mut arguments)?;
     Ok(Some(match cause {
         Cause::Due if call.operator == "http_sensor" => return Ok(None),
         Cause::Due | Cause::Seen(Verdict::Allowed) => Outcome::Success.into(),
         Cause::Answered(payload) => success(payload.clone()),
         Cause::Seen(Verdict::Skipped) => Outcome::Skipped.into(),
-        Cause::Seen(Verdict::Failed) if !call.arguments.read::<Fields>()?.contains_key("failed_states") => {
+        Cause::Seen(Verdict::Failed) if !arguments.contains_key("failed_states") => {
             patience.give_up("the run that it waited for failed", true)
         }
         Cause::Seen(Verdict::Failed) => {

@@ -158,8 +158,9 @@ fn timetable(dag: &mut DagDef, decided: Option<Flavor>, settings: &Node, source:
         .or(source.configured("scheduler", "catchup_by_default"));
     timetable.catchup = catchup.unwrap_or(flavor == Flavor::V2);
 
-    let trigger =
-        source.read(settings, &names, |node| schedule::read(node, flavor, zone, source))?.unwrap_or_default();
+    let trigger = source
+        .read(settings, &["schedule"], |node| schedule::read(node, flavor, zone, source))?
+        .unwrap_or_default();
     let daily_on_2 =
         timetable.start_date.is_some() && !settings.map()?.keys().any(|key| names.contains(&&**key));
     let recurs = !matches!(trigger.schedule, Schedule::Never | Schedule::Once | Schedule::Continuous);
@@ -205,14 +206,12 @@ fn limits(dag: &mut DagDef, settings: &Node, source: &Source) -> Result<()> {
             .unwrap_or(usual))
     };
     dag.max_active_runs = count(&["max_active_runs"], "max_active_runs_per_dag", dag.max_active_runs)?;
-    dag.max_active_tasks =
-        count(&["max_active_tasks", "concurrency"], "max_active_tasks_per_dag", dag.max_active_tasks)?;
+    dag.max_active_tasks = count(&["max_active_tasks"], "max_active_tasks_per_dag", dag.max_active_tasks)?;
     dag.max_active_tasks_across_runs = dag.airflow == Flavor::V2;
     dag.max_consecutive_failed_runs =
         count(&["max_consecutive_failed_dag_runs"], "max_consecutive_failed_dag_runs_per_dag", 0)?;
-    dag.run_timeout =
-        source.read(settings, &["dagrun_timeout", "dagrun_timeout_sec"], Node::length_of_time)?;
-    dag.fail_fast = source.read(settings, &["fail_fast", "fail_stop"], Node::flag)?.unwrap_or(false);
+    dag.run_timeout = source.read(settings, &["dagrun_timeout"], Node::length_of_time)?;
+    dag.fail_fast = source.read(settings, &["fail_fast"], Node::flag)?.unwrap_or(false);
     let paused = source.read(settings, &["is_paused_upon_creation"], Node::flag)?;
     dag.paused_at_creation =
         paused.or(source.configured("core", "dags_are_paused_at_creation")).unwrap_or(true);

@@ -130,13 +130,8 @@ fn conf_in_command(call: &NativeCall, dag: &DagDef) -> Option<String> {
 /// Airflow passes over a default that no operator takes. Only Python knows what its own operators take.
 pub(super) fn idle_defaults(outline: &Outline, tasks: &[TaskDef], dag_at: &Position) -> Vec<(u32, String)> {
     let has_python = tasks.iter().any(|task| task.body == Body::Python);
-    let is_argument = |key: &str| {
-        let of_python = keys::TASK_PYTHON_ONLY.iter().copied();
-        OPERATORS.iter().any(|it| {
-            it.kind_of(key).is_some()
-                || it.ignored().chain(it.python_only()).chain(of_python.clone()).any(|it| it == key)
-        })
-    };
+    let is_argument =
+        |key: &str| OPERATORS.iter().any(|it| it.kind_of(key).is_some() || keys::is_passed_over(key, it));
     let unknown = outline.all_defaults().filter(|(key, _)| !keys::is_task_setting(key) && !is_argument(key));
     let doubt = |(key, entry): (&Rc<str>, &Entry)| {
         let advice = match keys::names(keys::TASK_STRUCTURE).any(|name| name == &**key) {

@@ -1,8 +1,8 @@
 //! The keys of a DAG, a group and a task.
 
 use super::document::{Entries, Result};
-use crate::catalog::Key;
 use crate::catalog::Kind::{Count, Duration, Flag, Options, Text, Texts};
+use crate::catalog::{Key, Operator};
 use crate::suggest;
 
 pub const DAG: &[Key] = &[
@@ -177,6 +177,12 @@ pub fn other_names(key: &str) -> Vec<String> {
 
 pub fn is_task_setting(key: &str) -> bool {
     names(TASK).any(|name| name == key) || is_callback(key, TASK_CALLBACKS)
+}
+
+/// An argument of Airflow's class that the native operator does not read.
+pub fn is_passed_over(key: &str, operator: &Operator) -> bool {
+    TASK_PYTHON_ONLY.contains(&key)
+        || operator.ignored().chain(operator.python_only()).any(|name| name == key)
 }
 
 pub fn refuse_unknown(

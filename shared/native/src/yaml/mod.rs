@@ -256,21 +256,25 @@ impl Source<'_> {
         Node::new(node.at.clone(), content)
     }
 
-    /// Reads the first of `names` that `settings` has.
+    /// Reads the first of `names` that `settings` has, or else that setting under its old name.
     fn read<T>(
         &self,
         settings: &Node,
         names: &[&str],
         read: impl FnOnce(&Node) -> Result<T>,
     ) -> Result<Option<T>> {
-        let Some((name, node)) = names.iter().find_map(|name| Some((name, settings.get(name)?))) else {
-            return Ok(None);
-        };
-        let others = if names.len() > 1 { keys::other_names(name) } else { Vec::new() };
-        if let Some((other, second)) = others.iter().find_map(|other| Some((other, settings.get(other)?))) {
+        let given = |name: &str| Some((settings.get(name)?, name.to_owned()));
+        let others = keys::other_names(names[0]);
+        let mut spellings = names
+            .iter()
+            .find_map(|name| given(name))
+            .into_iter()
+            .chain(others.iter().filter_map(|name| given(name)));
+        let Some((node, name)) = spellings.next() else { return Ok(None) };
+        if let Some((second, other)) = spellings.next() {
             return second.at.refuse(format!("give only one of {name} and {other}"));
         }
-        read(&self.expand(node)).map(Some).map_err(|problem| problem.about(name))
+        read(&self.expand(node)).map(Some).map_err(|problem| problem.about(&name))
     }
 
     fn text(&self, settings: &Node, names: &[&str]) -> Result<Option<String>> {

@@ -116,13 +116,11 @@ impl Call<'_> {
     }
 
     fn kind(operator: &Operator, key: &str, entry: &Entry) -> Result<Option<Kind>> {
-        let passed_over =
-            || operator.ignored().chain(operator.python_only()).chain(keys::TASK_PYTHON_ONLY.iter().copied());
         match operator.kind_of(key) {
             None if keys::is_task_setting(key) => {
                 entry.key_at.refuse(format!("'{key}' is the same for every instance, and cannot be mapped"))
             }
-            None if !passed_over().any(|name| name == key) => {
+            None if !keys::is_passed_over(key, operator) => {
                 let general = keys::names(keys::TASK)
                     .chain(keys::names(keys::TASK_STRUCTURE))
                     .chain(keys::TASK_CALLBACKS.iter().copied());

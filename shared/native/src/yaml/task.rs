@@ -118,16 +118,16 @@ fn limits(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
         (_, Ok(factor)) if (0.0..1e6).contains(&factor) => Ok((factor > 0.0).then_some(factor)),
         _ => node.expected("true, false or a factor"),
     };
-    let delay = span(&["retry_delay", "retry_delay_sec"])?.or(configured_span("default_task_retry_delay"));
+    let delay = span(&["retry_delay"])?.or(configured_span("default_task_retry_delay"));
     task.retry = Retry {
         retries: count(&["retries"])?.or(source.configured("core", "default_task_retries")).unwrap_or(0),
         delay: delay.unwrap_or(task.retry.delay),
         backoff: source.read(settings, &["retry_exponential_backoff"], backoff)?.flatten(),
         max_delay: span(&["max_retry_delay"])?,
     };
-    task.execution_timeout = span(&["execution_timeout", "execution_timeout_secs"])?
-        .or(configured_span("default_task_execution_timeout"));
-    task.sla = span(&["sla", "sla_secs"])?;
+    task.execution_timeout =
+        span(&["execution_timeout"])?.or(configured_span("default_task_execution_timeout"));
+    task.sla = span(&["sla"])?;
     let pool = source.text(settings, &["pool"])?.unwrap_or_else(|| "default_pool".into());
     let slots = source.read(settings, &["pool_slots"], Node::number::<NonZeroU32>)?.map_or(1, u32::from);
     if (&*pool, slots) != ("default_pool", 1) {
@@ -137,7 +137,7 @@ fn limits(task: &mut TaskDef, settings: &Node, source: &Source) -> Result<()> {
     let rule = source
         .read(settings, &["weight_rule"], |node| choice(node, ["downstream", "upstream", "absolute"]))?;
     task.weight_rule = rule.unwrap_or_default();
-    task.max_active_tis_per_dag = count(&["max_active_tis_per_dag", "task_concurrency"])?;
+    task.max_active_tis_per_dag = count(&["max_active_tis_per_dag"])?;
     task.max_active_tis_per_dagrun = count(&["max_active_tis_per_dagrun"])?;
     task.queue = source.text(settings, &["queue"])?.filter(|queue| queue != "default");
     if let Some(config) = settings.get("executor_config") {
